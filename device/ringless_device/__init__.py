@@ -1,0 +1,1 @@
+"""The station: drivers, daemons, journal, updater and simulated hardware."""

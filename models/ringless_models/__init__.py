@@ -1,0 +1,1 @@
+"""Recognition. Everything outside `training` runs without torch."""

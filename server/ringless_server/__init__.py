@@ -1,0 +1,1 @@
+"""The server: study, store, ingest, retraining, rollout and the `ringless` command."""

@@ -1,0 +1,1 @@
+"""What station and server must agree on."""

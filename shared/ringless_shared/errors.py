@@ -1,0 +1,28 @@
+"""Mistakes that a user can put right."""
+
+import sys
+from collections.abc import Callable
+
+from pydantic import ValidationError
+
+
+class RinglessError(Exception):
+    """Its message is one line that names the cause and, where there is one, the remedy."""
+
+
+def explain(error: ValidationError, most: int = 3) -> str:
+    problems = [
+        f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
+        for problem in error.errors()[:most]
+    ]
+    return "; ".join(problems).replace("Extra inputs are not permitted", "no such name").replace("Value error, ", "")
+
+
+def run_command(command: Callable[[], object], extra: str) -> None:
+    """Run a command line program, turning a user's mistake into one line and a non-zero exit."""
+    try:
+        command()
+    except (RinglessError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    except ModuleNotFoundError as error:
+        sys.exit(f"Error: {error.name} is missing. Install Ringless with its [{extra}] extra.")

@@ -1,0 +1,33 @@
+"""File names that say who and when: `TAG_DATE_TIME.jpg`."""
+
+import re
+from datetime import datetime
+
+from ringless_shared.records import Picture
+from ringless_shared.tags import parse_tag
+
+_MOMENT = re.compile(
+    r"(?<![0-9])((?:19|20)[0-9]{2})-?([0-9]{2})-?([0-9]{2})"
+    r"(?:[_T -]([0-9]{2})[-:._]?([0-9]{2})[-:._]?([0-9]{2})([+-][0-9]{4})?)?(?![0-9])"
+)
+
+
+def picture_name(picture: Picture, moment: datetime) -> str:
+    """No colons, which FAT and Windows forbid; the id keeps names apart when a clock repeats itself."""
+    who = picture.tag or ("empty" if picture.trigger == "empty" else "untagged")
+    return f"{who}_{moment:%Y-%m-%d_%H-%M-%S%z}_{picture.id[:12]}.jpg"
+
+
+def read_name(stem: str) -> tuple[str | None, datetime | None, bool]:
+    """The tag and the moment in a file's name, each where present, and whether the moment has a time of day."""
+    for match in reversed(list(_MOMENT.finditer(stem))):
+        year, month, day, hour, minute, second, offset = match.groups()
+        clock = f"T{hour}:{minute}:{second}{offset or ''}" if hour else ""
+        try:
+            moment = datetime.fromisoformat(f"{year}-{month}-{day}{clock}")
+        except ValueError:
+            continue
+        tag = parse_tag(stem[: match.start()].rstrip("_- "))
+        if tag or not parse_tag(stem.split("_")[0]) or match.start():
+            return tag, moment, bool(hour)
+    return None, None, False
