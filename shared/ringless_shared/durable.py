@@ -3,22 +3,31 @@
 import hashlib
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 
-def write(path: Path, data: bytes, mode: int = 0o644) -> None:
+@contextmanager
+def drafting(path: Path, mode: int = 0o644) -> Iterator[BinaryIO]:
+    """A file to write to, which takes the place of `path` if the block ends without an error."""
     make_folder(path.parent)
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
     draft = Path(name)
     try:
         with os.fdopen(handle, "wb") as file:
-            file.write(data)
+            yield file
             flush(file)
         draft.chmod(mode)
         move(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write(path: Path, data: bytes, mode: int = 0o644) -> None:
+    with drafting(path, mode) as file:
+        file.write(data)
 
 
 def flush(file: BinaryIO) -> None:

@@ -73,4 +73,6 @@ class Heartbeat(Frozen):
     refusal: Refusal | None
     unsent: int
     unrecognised: int
+    not_taken: int
+    reader: bool
     free_bytes: int

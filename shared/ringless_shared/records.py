@@ -9,6 +9,8 @@ from ringless_shared.frozen import Frozen
 UNKNOWN = "unknown"
 NOT_OURS = "not ours"
 MAX_PICTURE_BYTES = 50_000_000
+TAG_PRESENCE_SECONDS = 1.0
+"""A reader repeats a tag three times a second, so this much silence means that the tag has gone."""
 
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]

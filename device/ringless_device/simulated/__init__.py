@@ -1,0 +1,1 @@
+"""Simulated hardware: the same daemons run on it as in the field."""

@@ -1,0 +1,50 @@
+"""Opening pictures and videos."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from PIL import Image, ImageOps
+
+from ringless_shared.errors import RinglessError
+
+MAX_PIXELS = 80_000_000
+
+
+def open_picture(path: Path, at_least: int | None = None) -> Image.Image:
+    """Upright RGB. With `at_least`, a JPEG may come smaller, and sooner, but with no side under that."""
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path) as picture:
+            if picture.width * picture.height > MAX_PIXELS:
+                raise RinglessError(f"{path} has more than {MAX_PIXELS:,} pixels")
+            if at_least:
+                picture.draft("RGB", (at_least, at_least))
+            ImageOps.exif_transpose(picture, in_place=True)
+            picture.load()
+            if picture.mode.startswith("I;16"):  # Pillow would clip these to white.
+                return picture.point(lambda value: value / 257).convert("L").convert("RGB")
+            return picture if picture.mode == "RGB" else picture.convert("RGB")
+    except FileNotFoundError:
+        raise RinglessError(f"{path} does not exist") from None
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise RinglessError(f"{path} is damaged or not a picture ({error})") from None
+
+
+def video_frames(path: Path, every: float = 0) -> Iterator[tuple[float, Image.Image]]:
+    """Upright frames at least `every` seconds apart, each with its time from the start."""
+    import av
+
+    try:
+        # A file object, because FFmpeg reads a name with a colon in it as a URL.
+        with path.open("rb") as file, av.open(file, "r") as video:
+            stream = video.streams.video[0]
+            first, due = None, 0.0
+            for index, frame in enumerate(video.decode(stream)):
+                time = frame.time if frame.pts is not None else index / float(stream.guessed_rate or 25)
+                first = time if first is None else first
+                if time - first >= due - 1e-6:
+                    due = time - first + every
+                    picture = frame.to_image()
+                    yield time - first, picture.rotate(frame.rotation, expand=True) if frame.rotation else picture
+    except (av.FFmpegError, IndexError) as error:
+        raise RinglessError(f"{path} is damaged or not a video ({error})") from None

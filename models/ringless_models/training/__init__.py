@@ -1,0 +1,1 @@
+"""Training, export and evaluation. Only the server imports this."""

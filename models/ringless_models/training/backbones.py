@@ -1,0 +1,46 @@
+"""Pretrained backbones from timm. A start from random weights happens only on request."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import timm
+from safetensors import SafetensorError
+from torch import Tensor, nn
+
+from ringless_shared.errors import RinglessError
+
+
+def read_weights(path: Path) -> dict[str, Tensor]:
+    try:
+        return timm.models.load_state_dict(str(path), weights_only=True)
+    except FileNotFoundError:
+        raise RinglessError(f"the weights file {path} does not exist") from None
+    except (pickle.UnpicklingError, SafetensorError, RuntimeError, EOFError, KeyError, IndexError):
+        raise RinglessError(f"{path} is not a safetensors file or a plain PyTorch state dict") from None
+
+
+def load_backbone(name: str, weights: str | None, **options: Any) -> Any:
+    """`weights` is a file, "none" for random weights, or None for the hub's."""
+    if not timm.is_model(name):
+        raise RinglessError(f"timm has no model called {name!r}")
+    try:
+        backbone = timm.create_model(name, pretrained=weights is None, **options)
+    except (OSError, RuntimeError) as error:
+        raise RinglessError(
+            f"could not get the pretrained weights of {name} ({str(error).splitlines()[0][:100]}). "
+            "Go online once, or give --weights FILE."
+        ) from None
+    return backbone
+
+
+def start_from_file(backbone: nn.Module, weights: str | None, name: str) -> None:
+    """Call this once the parts that Ringless does not use are removed: the file must cover all the rest."""
+    if weights in (None, "none"):
+        return
+    given = read_weights(Path(str(weights)))
+    needed = {key: value for key, value in backbone.state_dict().items() if "num_batches_tracked" not in key}
+    lacking = [key for key, value in needed.items() if key not in given or given[key].shape != value.shape]
+    if lacking:
+        raise RinglessError(f"{weights} does not hold weights for {name}: {lacking[0]} is missing or another shape")
+    backbone.load_state_dict({key: given[key] for key in needed}, strict=False)
