@@ -10,9 +10,10 @@ import numpy as np
 from PIL import Image
 
 from ringless_models.boxes import overlaps
-from ringless_models.preprocessing import Box, letterbox, to_input
+from ringless_models.preprocessing import letterbox, to_input
 from ringless_models.runtime import Runtime
 from ringless_shared.bundle import FinderSpec
+from ringless_shared.records import Box
 
 STRIDE = 8
 MASK_STRIDE = 4

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ringless_shared import durable
-from ringless_shared.records import UNKNOWN, Verdict
+from ringless_shared.records import NOT_OURS, UNKNOWN, Verdict
 
 NEVER = 2.0
 """A threshold that no score reaches."""
@@ -56,12 +56,13 @@ class Gallery:
         nearest, score = self.names[best], float(scores[best])
         return Verdict(individual=nearest if score >= self.threshold else UNKNOWN, nearest=nearest, score=score)
 
-    def joined(self, newcomers: "Gallery") -> "Gallery":
+    def joined(self, newcomers: "Gallery", discount: float) -> "Gallery":
+        """Birds that the network never trained on look more alike to it, so their scores are discounted."""
         return replace(
             self,
             names=self.names + newcomers.names,
             counts=np.concatenate([self.counts, newcomers.counts]),
-            vectors=np.concatenate([self.vectors, newcomers.vectors]),
+            vectors=np.concatenate([self.vectors, np.float32(discount) * newcomers.vectors]),
         )
 
     def save(self, path: Path) -> None:
@@ -83,7 +84,9 @@ class Gallery:
 def build_gallery(embeddings: np.ndarray, individuals: np.ndarray, days: np.ndarray) -> Gallery:
     """`days` are day numbers. A picture's weight halves for each 30 days before that bird's last."""
     names = sorted(set(individuals.tolist()))
-    rows = [_views(unit(embeddings[individuals == name]), days[individuals == name]) for name in names]
+    owns = [(name, unit(embeddings[individuals == name]), days[individuals == name]) for name in names]
+    # Squirrels and hands have no mean look, so their pictures stand as they are.
+    rows = [own if name == NOT_OURS else _views(own, own_days) for name, own, own_days in owns]
     return Gallery(names, np.array([len(own) for own in rows]), np.concatenate(rows).astype(np.float32))
 
 

@@ -45,6 +45,6 @@ def video_frames(path: Path, every: float = 0) -> Iterator[tuple[float, Image.Im
                 if time - first >= due - 1e-6:
                     due = time - first + every
                     picture = frame.to_image()
-                    yield time - first, picture.rotate(frame.rotation, expand=True) if frame.rotation else picture
+                    yield (time - first, picture.rotate(frame.rotation, expand=True) if frame.rotation else picture)
     except (av.FFmpegError, IndexError) as error:
         raise RinglessError(f"{path} is damaged or not a video ({error})") from None

@@ -4,12 +4,10 @@ import numpy as np
 from PIL import Image
 
 from ringless_shared.bundle import Preprocessing
+from ringless_shared.records import Box
 
 GREY = (124, 116, 104)
 """Fills letterbox bars and the background of masked crops."""
-
-Box = tuple[float, float, float, float]
-"""Left, top, right and bottom, in pixels."""
 
 
 def to_input(pixels: np.ndarray, settings: Preprocessing) -> np.ndarray:

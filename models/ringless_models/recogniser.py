@@ -8,12 +8,11 @@ from PIL import Image
 
 from ringless_models.finder import Finder, Found
 from ringless_models.gallery import Gallery
-from ringless_models.preprocessing import Box
 from ringless_models.runtime import load_runtime
 from ringless_models.sight import Sight, cut_out
 from ringless_shared import bundle
 from ringless_shared.errors import RinglessError
-from ringless_shared.records import Verdict
+from ringless_shared.records import Box, Verdict
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,13 @@ class FinderSettings(Frozen):
     sample: int = Field(400, ge=20)
 
 
+class Vgg19Settings(Frozen):
+    size: int = Field(224, ge=32, le=512, multiple_of=32)
+    dropout: float = Field(0.5, ge=0, lt=1)
+    flips: bool = True
+    enclosure: bool = False
+
+
 class SightSettings(Frozen):
     recipe: Literal["compact", "vgg19"] = "compact"
     backbone: str = BACKBONE
@@ -25,3 +32,4 @@ class SightSettings(Frozen):
     steps: int | None = Field(None, gt=0)
     masked: bool = True
     strangers_accepted: float = Field(0.05, gt=0, lt=1)
+    vgg19: Vgg19Settings = Vgg19Settings()

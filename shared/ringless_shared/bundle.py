@@ -86,9 +86,7 @@ def write_offer(folder: Path, offer: Offer) -> None:
 
 def read_offer(folder: Path) -> Offer:
     try:
-        return Offer(
-            manifest=(folder / MANIFEST).read_bytes().decode(), signature=(folder / SIGNATURE).read_text()
-        )
+        return Offer(manifest=(folder / MANIFEST).read_bytes().decode(), signature=(folder / SIGNATURE).read_text())
     except (FileNotFoundError, ValueError):
         raise RinglessError(f"{folder} is not a bundle: it has no signed manifest") from None
 

@@ -10,6 +10,10 @@ class RinglessError(Exception):
     """Its message is one line that names the cause and, where there is one, the remedy."""
 
 
+class TooLittleData(RinglessError):
+    """A model cannot be trained yet, which need not stop the others."""
+
+
 def explain(error: ValidationError, most: int = 3) -> str:
     problems = [
         f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")

@@ -12,6 +12,8 @@ STATION_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 SERVER_USER = "ringless.server"  # The dot keeps it from ever being a station's name.
 MAX_MESSAGE_BYTES = 2_000_000
 BATCH_RECORDS = 200
+UNREADABLE = "?"
+"""Stands for the name of a refused bundle whose manifest could not be trusted."""
 
 Up = Literal["records", "chunk", "held", "heartbeat"]
 Down = Literal["receipt", "chunk", "held", "offer"]

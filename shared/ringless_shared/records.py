@@ -9,6 +9,7 @@ from ringless_shared.frozen import Frozen
 UNKNOWN = "unknown"
 NOT_OURS = "not ours"
 MAX_PICTURE_BYTES = 50_000_000
+VISIT_GAP_SECONDS = 5.0
 TAG_PRESENCE_SECONDS = 1.0
 """A reader repeats a tag three times a second, so this much silence means that the tag has gone."""
 
@@ -18,10 +19,16 @@ Tag = Annotated[str, Field(pattern=r"^([0-9A-F]{10}|[0-9]{15})$")]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Seconds = Annotated[float, Field(ge=0, lt=1e10)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, in pixels."""
+
 Region = tuple[Fraction, Fraction, Fraction, Fraction]
 """Left, top, width and height as fractions of the picture."""
 
-WHOLE_PICTURE: Region = (0, 0, 1, 1)
+WHOLE_PICTURE: Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, in pixels."""
+
+Region = (0, 0, 1, 1)
 
 
 class Stamp(Frozen):
@@ -63,7 +70,7 @@ class Verdict(Frozen):
 class Bird(Frozen):
     """A bird in a picture; `verdict` is None when the bundle has a finder and no sight model."""
 
-    box: tuple[float, float, float, float]
+    box: Box
     found: float
     verdict: Verdict | None
 

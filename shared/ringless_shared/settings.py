@@ -11,7 +11,7 @@ from ringless_shared import durable
 from ringless_shared.errors import RinglessError, explain
 from ringless_shared.frozen import Frozen
 from ringless_shared.messages import STATION_NAME
-from ringless_shared.records import WHOLE_PICTURE, Region
+from ringless_shared.records import VISIT_GAP_SECONDS, WHOLE_PICTURE, Region
 
 Port = Annotated[int, Field(gt=0, lt=65536)]
 Settings = TypeVar("Settings", bound=Frozen)
@@ -44,7 +44,7 @@ class StationSettings(Frozen):
     format: Literal[1] = 1
     name: str = Field(pattern=f"^{STATION_NAME.pattern}$")
     public_key: str = Field(pattern=r"^[0-9a-f]{64}$")
-    visit_gap: float = Field(5.0, gt=0)
+    visit_gap: float = Field(VISIT_GAP_SECONDS, gt=0)
     reserve_mb: int = Field(1000, ge=0)
     reader: ReaderSettings = ReaderSettings()
     camera: CameraSettings = CameraSettings()

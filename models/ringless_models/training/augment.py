@@ -19,6 +19,16 @@ def viewpoint(pixels: np.ndarray, random: Generator, turn: float, zoom: float, s
     return cv2.warpPerspective(pixels, warp, (width, height), borderMode=cv2.BORDER_REPLICATE)
 
 
+def roll(pixels: np.ndarray, random: Generator) -> np.ndarray:
+    """Slide the middle and leave the edges, which is how a rounded body looks when it turns."""
+    axes = []
+    for side, reach in zip(pixels.shape[1::-1], (0.08, 0.04), strict=True):
+        along = np.arange(side, dtype=np.float32)
+        axes.append(along + np.float32(random.normal(0, reach) * side) * (1 - (2 * along / side - 1) ** 2))
+    xs, ys = np.meshgrid(*axes)
+    return cv2.remap(pixels, xs, ys, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
 def light(pixels: np.ndarray, random: Generator, grey: float, tint: float = 0.06) -> np.ndarray:
     """Another exposure, white balance and patch of shade; with chance `grey`, an infrared camera's view."""
     if random.random() < grey:

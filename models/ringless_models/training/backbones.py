@@ -1,5 +1,6 @@
 """Pretrained backbones from timm. A start from random weights happens only on request."""
 
+import logging
 import pickle
 from pathlib import Path
 from typing import Any
@@ -20,10 +21,15 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         raise RinglessError(f"{path} is not a safetensors file or a plain PyTorch state dict") from None
 
 
-def load_backbone(name: str, weights: str | None, **options: Any) -> Any:
+def load_backbone(name: str, weights: str | None, size: int | None = None, **options: Any) -> Any:
     """`weights` is a file, "none" for random weights, or None for the hub's."""
-    if not timm.is_model(name):
+    on_hub = name.startswith("hf-hub:")
+    if not on_hub and (not timm.is_model(name) or ("." in name and name not in timm.list_pretrained())):
         raise RinglessError(f"timm has no model called {name!r}")
+    configuration = None if on_hub else timm.models.get_pretrained_cfg(name)
+    if size and configuration and configuration.fixed_input_size:
+        options["img_size"] = size
+    logging.getLogger("timm").setLevel(logging.ERROR)  # It warns of the classifier that Ringless leaves off.
     try:
         backbone = timm.create_model(name, pretrained=weights is None, **options)
     except (OSError, RuntimeError) as error:

@@ -1,6 +1,7 @@
 """From a trained network to float and int8 files."""
 
 import copy
+import importlib.util
 import logging
 import warnings
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from torch import nn
 from ringless_models.preprocessing import to_input
 from ringless_models.training.loop import Job
 from ringless_shared.bundle import Preprocessing
+from ringless_shared.errors import RinglessError
 
 CALIBRATION_PICTURES = 128
 
@@ -30,33 +32,59 @@ def _quiet() -> Iterator[None]:
 
 
 class _Samples(quantization.CalibrationDataReader):
-    def __init__(self, pixels: np.ndarray, settings: Preprocessing) -> None:
-        self._feeds = ({"picture": to_input(one[None], settings)} for one in pixels)
+    def __init__(self, inputs: Iterator[np.ndarray]) -> None:
+        self._feeds = ({"picture": one} for one in inputs)
 
     def get_next(self) -> dict[str, np.ndarray] | None:
         return next(self._feeds, None)
 
 
-def _to_onnx(network: nn.Module, pixels: np.ndarray, settings: Preprocessing, exact: Path, int8: Path) -> None:
-    example = torch.from_numpy(to_input(pixels[:1], settings))
-    with _quiet():
-        torch.onnx.export(network, (example,), exact, input_names=["picture"], external_data=False, verbose=False)
-        quantization.quantize_static(
-            exact,
-            int8,
-            _Samples(pixels, settings),
-            per_channel=True,
-            activation_type=quantization.QuantType.QUInt8,
-            weight_type=quantization.QuantType.QInt8,
-            # x86 without VNNI saturates on 8-bit weights and ARM does not. With 7 bits, what the
-            # server measures is what a station computes.
-            reduce_range=True,
-        )
+def _quantise_onnx(exact: Path, inputs: Iterator[np.ndarray], int8: Path) -> None:
+    quantization.quantize_static(
+        exact,
+        int8,
+        _Samples(inputs),
+        per_channel=True,
+        activation_type=quantization.QuantType.QUInt8,
+        weight_type=quantization.QuantType.QInt8,
+        # x86 without VNNI saturates on 8-bit weights and ARM does not. With 7 bits, what the
+        # server measures is what a station computes.
+        reduce_range=True,
+    )
+
+
+def _quantise_for_litert(
+    network: nn.Module, example: tuple[torch.Tensor], inputs: Iterator[np.ndarray], int8: Path
+) -> None:
+    import litert_torch
+    from ai_edge_quantizer import quantizer, recipe
+
+    exact = int8.with_stem(f"{int8.stem}-float")
+    litert_torch.convert(network, example).export(str(exact))
+    converter = quantizer.Quantizer(str(exact))
+    converter.load_quantization_recipe(recipe.static_wi8_ai8())
+    for edge in ("INPUT", "OUTPUT"):  # The runtime seam speaks floats.
+        converter.update_quantization_recipe(".*", edge, algorithm_key="no_quantize")
+    ranges = converter.calibrate({"serving_default": [{"args_0": one} for one in inputs]})
+    int8.write_bytes(converter.quantize(ranges).quantized_model)
+
+
+def check_format(format: str) -> None:
+    """Before the training, not after it."""
+    if format == "tflite" and not importlib.util.find_spec("litert_torch"):
+        raise RinglessError("--format tflite needs Ringless's [tflite] extra")
 
 
 def export(job: Job, name: str, network: nn.Module, pixels: np.ndarray, settings: Preprocessing) -> tuple[Path, Path]:
     """The float and the int8 file. `pixels` are training pictures, which set the ranges of the activations."""
     network = copy.deepcopy(network).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     exact, int8 = job.folder / f"{name}-float.onnx", job.folder / f"{name}.{job.format}"
-    _to_onnx(network, pixels, settings, exact, int8)
+    example = (torch.from_numpy(to_input(pixels[:1], settings)),)
+    inputs = (to_input(one[None], settings) for one in pixels)
+    with _quiet():
+        torch.onnx.export(network, example, exact, input_names=["picture"], external_data=False, verbose=False)
+        if job.format == "tflite":
+            _quantise_for_litert(network, example, inputs, int8)
+        else:
+            _quantise_onnx(exact, inputs, int8)
     return exact, int8

@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from ringless_models.outlines import Outlined
 from ringless_models.pictures import open_picture
 from ringless_models.preprocessing import GREY, shrink, to_input
 from ringless_models.training import augment
 from ringless_models.training.finder_network import UNSURE
-from ringless_models.training.outlines import Outlined
 from ringless_shared.bundle import Preprocessing
 
 BATCH = 12

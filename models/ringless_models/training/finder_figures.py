@@ -7,8 +7,8 @@ import numpy as np
 
 from ringless_models.boxes import overlaps, pair_off
 from ringless_models.finder import Finder, Found
+from ringless_models.outlines import Outline, Outlined
 from ringless_models.pictures import open_picture
-from ringless_models.training.outlines import Outline, Outlined
 from ringless_shared.frozen import Frozen
 
 LOWEST = 0.1

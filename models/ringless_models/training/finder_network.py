@@ -55,9 +55,9 @@ class FinderNetwork(nn.Module):
         return self.score(head), self.sides(head), self.blend(head), layers
 
 
-def finder_loss(outputs: tuple[Tensor, ...], owners: Tensor, boxes: Tensor) -> Tensor:
+def finder_loss(network: FinderNetwork, pictures: Tensor, owners: Tensor, boxes: Tensor) -> Tensor:
     """`owners` says which bird each input pixel shows; `boxes[picture, owner]` is that bird's box."""
-    logits, sides, blends, layers = outputs
+    logits, sides, blends, layers = network(pictures)
     cells = owners[:, STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE].long()
     picture, row, column = torch.nonzero((cells > 0) & (cells != UNSURE), as_tuple=True)
     owner = cells[picture, row, column]

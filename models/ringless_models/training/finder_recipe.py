@@ -1,9 +1,12 @@
 """Training the finder."""
 
+from functools import partial
+
 import numpy as np
 import torch
 
 from ringless_models.finder import Finder
+from ringless_models.outlines import Outlined
 from ringless_models.pictures import open_picture
 from ringless_models.preprocessing import letterbox
 from ringless_models.runtime import load_runtime
@@ -12,7 +15,6 @@ from ringless_models.training.finder_batches import FinderBatches
 from ringless_models.training.finder_figures import FinderFigures, attempt, choose_thresholds, measure
 from ringless_models.training.finder_network import FinderNetwork, finder_loss
 from ringless_models.training.loop import Job, adamw, fit
-from ringless_models.training.outlines import Outlined
 from ringless_models.training_settings import FinderSettings
 from ringless_shared.bundle import FinderSpec, Preprocessing
 
@@ -33,7 +35,8 @@ def train_finder(
     torch.manual_seed(job.seed)
     network = FinderNetwork(settings.backbone, job.weights)
     batches = FinderBatches(job.progress(training, "Loading outlines", len(training)), shape)
-    fit(job, "the finder", network, adamw(network, 2e-3), batches, finder_loss, job.cut(settings.steps))
+    loss = partial(finder_loss, network)
+    fit(job, "the finder", network, adamw(network, 2e-3), batches, loss, job.cut(settings.steps))
 
     some = training[:: 1 + len(training) // CALIBRATION_PICTURES]
     samples = np.stack([letterbox(open_picture(example.path), shape)[0] for example in some])

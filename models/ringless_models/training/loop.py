@@ -86,7 +86,7 @@ def fit(
     steps: int,
     schedule: Callable[[int, int], float] = warm_cosine,
 ) -> None:
-    """Train for `steps` batches from `draw`, whose first array is the network's input."""
+    """Train for `steps` batches from `draw`, whose arrays, pictures first, are what `loss_of` takes."""
     device = best_device()
     network.to(device).train()
     rates = [group["lr"] for group in optimiser.param_groups]
@@ -109,8 +109,8 @@ def fit(
         torch.manual_seed(job.seed + step)
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * schedule(step, steps)
-        outputs = network(inputs.to(device, memory_format=torch.channels_last))
-        loss = loss_of(outputs, *(target.to(device) for target in targets))
+        inputs = inputs.to(device, memory_format=torch.channels_last)
+        loss = loss_of(inputs, *(target.to(device) for target in targets))
         if not loss.isfinite():
             raise RinglessError(f"training {stage} diverged at step {step}. Check the starting weights.")
         optimiser.zero_grad()

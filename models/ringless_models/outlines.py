@@ -7,9 +7,11 @@ from typing import Any
 import cv2
 import numpy as np
 from pycocotools import mask as coco
+from pydantic import field_validator
 
-from ringless_models.preprocessing import Box
+from ringless_models.pictures import MAX_PIXELS
 from ringless_shared.frozen import Frozen
+from ringless_shared.records import Box
 
 
 class Outline(Frozen):
@@ -18,6 +20,13 @@ class Outline(Frozen):
     box: Box
     polygons: list[list[float]] = []
     sure: bool = True
+
+    @field_validator("polygons")
+    @classmethod
+    def _are_points(cls, polygons: list[list[float]]) -> list[list[float]]:
+        if any(len(polygon) % 2 or len(polygon) < 6 for polygon in polygons):
+            raise ValueError("a polygon needs an x and a y for each of three or more points")
+        return polygons
 
     def mask(self, width: int, height: int, scale: float = 1) -> np.ndarray:
         """The polygons filled, or the box where there are none, in a picture scaled to this size."""
@@ -40,6 +49,11 @@ def trace(mask: np.ndarray) -> list[list[float]]:
 
 
 def trace_run_lengths(segmentation: dict[str, Any]) -> list[list[float]]:
+    height, width = segmentation["size"]
+    if not 0 < height * width <= MAX_PIXELS:
+        raise ValueError(f"a mask may have {MAX_PIXELS:,} pixels at most")
     if isinstance(segmentation["counts"], list):
-        segmentation = coco.frPyObjects(segmentation, *segmentation["size"])
+        if sum(segmentation["counts"]) != height * width:
+            raise ValueError("a mask's run lengths do not add up to its size")
+        segmentation = coco.frPyObjects(segmentation, height, width)
     return trace(coco.decode(segmentation))

@@ -1,0 +1,102 @@
+"""Choosing what to hold out, so that a figure speaks of other days and not of near-identical frames."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ringless_models.pictures import open_picture
+
+NO_DAY = 0
+_SHARE = 0.1
+_VISIT_GAP_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Origins:
+    """Who, where and when, for each picture. `days` are day numbers or NO_DAY; an unknown time is NaN."""
+
+    individuals: np.ndarray
+    days: np.ndarray
+    stations: np.ndarray
+    times: np.ndarray
+
+    def __getitem__(self, which: np.ndarray) -> "Origins":
+        return Origins(self.individuals[which], self.days[which], self.stations[which], self.times[which])
+
+
+def hold_out(groups: np.ndarray, share: float = _SHARE) -> np.ndarray:
+    """Whole groups, from the last, until they make `share`: never all, and not over half if that can be helped."""
+    names, sizes = np.unique(groups, return_counts=True)
+    held, total = [], 0
+    for name, size in zip(names[::-1], sizes[::-1], strict=True):
+        if total < share * len(groups) and total + size <= len(groups) / 2:
+            held.append(name)
+            total += size
+    return np.isin(groups, held)
+
+
+def split_by_day(origins: Origins) -> tuple[np.ndarray, dict[str, str]]:
+    """Which pictures validate, and how each bird was split where the study's validation days would not do."""
+    dated = origins.days != NO_DAY
+    validation = np.zeros(len(dated), bool)
+    validation[dated] = hold_out(origins.days[dated])
+    exceptions = {}
+    for name in np.unique(origins.individuals):
+        own = np.flatnonzero(origins.individuals == name)
+        bird = origins[own]
+        days = len(set(bird.days.tolist()) - {NO_DAY})
+        if days > 1 and validation[own].mean() <= 0.75:
+            continue
+        if days == 1 and dated[own].all() and validation.any() and not validation[own].any():
+            continue
+        if days > 1:
+            how, groups = "its own days", bird.days
+        elif len(set(bird.stations.tolist())) > 1:
+            how, groups = "station", bird.stations
+        elif not np.isnan(bird.times).any() and (visits := _visits(bird.times)).max() > 0:
+            how, groups = "visit", visits
+        else:
+            how, groups = "file order", np.arange(len(own))
+        validation[own], exceptions[str(name)] = hold_out(groups, 2 * _SHARE), how
+    return validation, exceptions
+
+
+def _visits(times: np.ndarray) -> np.ndarray:
+    order = np.argsort(times)
+    visits = np.empty(len(times), int)
+    visits[order] = np.cumsum(np.diff(times[order], prepend=times.min()) > _VISIT_GAP_SECONDS)
+    return visits
+
+
+def thumbnails(paths: Iterable[Path]) -> np.ndarray:
+    return np.stack([np.asarray(open_picture(path, 64).resize((16, 12)), np.float32).ravel() for path in paths])
+
+
+def scenes(looks: np.ndarray, count: int) -> np.ndarray:
+    """Groups of pictures that look alike, which stand in for days where those are not known."""
+    from sklearn.cluster import KMeans
+
+    with warnings.catch_warnings(action="ignore"):  # There may be fewer distinct pictures than groups.
+        return KMeans(min(count, len(looks)), n_init=1, random_state=0).fit_predict(looks)
+
+
+def most_varied(looks: np.ndarray, count: int) -> list[int]:
+    """Pictures chosen one by one, each the least like those before it."""
+    chosen: list[int] = []
+    distance = np.full(len(looks), np.inf)
+    while len(chosen) < count and distance.max() > 0:
+        chosen.append(int(distance.argmax()))
+        distance = np.minimum(distance, ((looks - looks[chosen[-1]]) ** 2).sum(1))
+    return chosen
+
+
+def spread(groups: np.ndarray, most: int) -> np.ndarray:
+    """At most `most` indices, in order, shared as evenly as can be among the groups and along each."""
+    turn = np.zeros(len(groups))
+    for name in np.unique(groups):
+        own = np.flatnonzero(groups == name)
+        turn[own] = np.random.default_rng(0).permutation(len(own))
+    return np.sort(np.argsort(turn, kind="stable")[:most])

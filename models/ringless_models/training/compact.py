@@ -1,0 +1,113 @@
+"""Recipe `compact`: a small embedding network, trained with a cosine margin, and a gallery."""
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ringless_models.gallery import Gallery, build_gallery
+from ringless_models.preprocessing import to_input
+from ringless_models.splits import Origins
+from ringless_models.training import augment
+from ringless_models.training.backbones import load_backbone, start_from_file
+from ringless_models.training.loop import Job, adamw, fit
+from ringless_models.training_settings import SightSettings
+from ringless_shared.bundle import Preprocessing
+
+BATCH = 32
+DIMENSIONS = 128
+_RATE = 4e-3
+_TRANSFORMER_RATE = 1e-4
+_SCALE, _MARGIN = 16, 0.2
+_EPOCHS = 180
+_FEWEST_STEPS, _MOST_STEPS = 600, 12_000
+_REHEARSAL_SHARE = 0.35
+
+
+class Embedder(nn.Module):
+    def __init__(self, settings: SightSettings, weights: str | None, birds: int) -> None:
+        super().__init__()
+        self.backbone = load_backbone(settings.backbone, weights, size=settings.size, num_classes=0)
+        if type(self.backbone).__name__ == "MobileNetV3":
+            # Its widening layer after the pooling serves ImageNet's classes and is half of the file.
+            self.backbone.conv_head = self.backbone.norm_head = self.backbone.act2 = nn.Identity()
+        start_from_file(self.backbone, weights, settings.backbone)
+        with torch.no_grad():
+            width = self.backbone.eval()(torch.zeros(1, 3, settings.size, settings.size)).shape[1]
+        self.neck = nn.Sequential(nn.Linear(width, DIMENSIONS, bias=False), nn.BatchNorm1d(DIMENSIONS))
+        # Markings are seldom symmetric, so a bird's mirror image serves as one more bird to tell apart.
+        self.centres = nn.Parameter(torch.randn(birds, 2, DIMENSIONS) * 0.1)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return self.neck(self.backbone(pictures))
+
+    def loss(self, pictures: Tensor, classes: Tensor) -> Tensor:
+        cosines = functional.normalize(self(pictures)) @ functional.normalize(self.centres.flatten(0, 1)).T
+        return functional.cross_entropy(
+            _SCALE * (cosines - _MARGIN * functional.one_hot(classes, cosines.shape[1])), classes
+        )
+
+
+def augmented(pixels: np.ndarray, random: Generator) -> np.ndarray:
+    pixels = augment.viewpoint(pixels, random, random.normal(0, 0.17), zoom=0.18, skew=0.1)
+    if random.random() < 0.7:
+        pixels = augment.roll(pixels, random)
+    if random.random() < 0.3:
+        pixels = augment.degrade(pixels, random, 1)
+    pixels = augment.light(pixels, random, grey=0.3)
+    return augment.hide_patch(pixels, random) if random.random() < 0.3 else pixels
+
+
+class CompactRecipe:
+    mirror = True
+    most_per_bird = 600
+
+    def __init__(self, settings: SightSettings) -> None:
+        self._settings = settings
+        self.input = Preprocessing(width=settings.size, height=settings.size)
+        self._rehearsed: tuple[Embedder, np.ndarray] | None = None
+
+    def validating(self, crops: np.ndarray, origins: Origins, validation: np.ndarray) -> np.ndarray:
+        return validation
+
+    def train(
+        self,
+        job: Job,
+        crops: np.ndarray,
+        origins: Origins,
+        training: np.ndarray,
+        validation: np.ndarray,
+        rehearsal: bool,
+    ) -> Embedder:
+        """The final training goes on from the rehearsal, if there was one, so that its time is not lost."""
+        names = np.unique(origins.individuals[training])
+        owns = [np.flatnonzero(training & (origins.individuals == name)) for name in names]
+        torch.manual_seed(job.seed)
+        network = Embedder(self._settings, job.weights, len(names))
+        share = _REHEARSAL_SHARE if rehearsal else 1
+        if self._rehearsed:
+            earlier, earlier_names = self._rehearsed
+            centres = network.centres.detach().clone()
+            centres[np.isin(names, earlier_names)] = earlier.centres.detach().cpu()[np.isin(earlier_names, names)]
+            network.load_state_dict(earlier.state_dict() | {"centres": centres})
+            share = 1 - _REHEARSAL_SHARE
+
+        def draw(random: Generator) -> tuple[np.ndarray, ...]:
+            # Every bird is drawn equally often, however often it came to the feeder.
+            classes = random.integers(2 * len(names), size=BATCH)
+            views = (crops[random.choice(owns[one // 2])][:, :: -1 if one % 2 else 1] for one in classes)
+            return to_input(
+                np.stack([augmented(np.ascontiguousarray(view), random) for view in views]), self.input
+            ), classes
+
+        steps = self._settings.steps or np.clip(_EPOCHS * len(crops) // BATCH, _FEWEST_STEPS, _MOST_STEPS)
+        convolutional = any(isinstance(layer, nn.BatchNorm2d) for layer in network.backbone.modules())
+        optimiser = adamw(network, _RATE if convolutional else _TRANSFORMER_RATE)
+        stage = "the rehearsal" if rehearsal else "the sight model"
+        fit(job, stage, network, optimiser, draw, network.loss, job.cut(max(1, round(steps * share))))
+        self._rehearsed = network, names
+        return network
+
+    def gallery(self, network: nn.Module, embeddings: np.ndarray, origins: Origins) -> Gallery:
+        return build_gallery(embeddings, origins.individuals, origins.days)

@@ -1,0 +1,152 @@
+"""What a retrain measures about a sight model, on pictures that it never trained on."""
+
+import base64
+import io
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from ringless_models.gallery import Gallery
+from ringless_models.sight import Sight
+from ringless_models.splits import spread
+from ringless_models.training import sight_checks
+from ringless_models.training.calibration import Calibration
+from ringless_shared.frozen import Frozen
+
+_PROBED = 300
+_SHOWN = 12
+
+
+class Rate(Frozen):
+    hits: int
+    of: int
+
+    @classmethod
+    def count(cls, hits: np.ndarray) -> "Rate":
+        return cls(hits=int(hits.sum()), of=len(hits))
+
+    @property
+    def share(self) -> float:
+        return self.hits / max(1, self.of)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Wilson's, at 95%."""
+        from scipy.stats import binomtest
+
+        return tuple(binomtest(self.hits, self.of).proportion_ci(method="wilson")) if self.of else (0, 1)
+
+
+class Example(Frozen):
+    """The pictures are base64 JPEGs."""
+
+    file: str
+    individual: str
+    nearest: str
+    score: float
+    picture: str
+    beside: str
+
+
+class StationTrial(Frozen):
+    station: str
+    there: Rate
+    elsewhere: Rate
+
+
+class Accuracy(Frozen):
+    top1: Rate
+    float_top1: Rate
+    named_rightly: Rate
+    named_wrongly: Rate
+    far_and_blurred: Rate
+    without_legs: Rate
+    background_alone: Rate
+    birds: dict[str, Rate]
+    confusions: list[tuple[str, str, int]]
+    mistakes: list[Example]
+    heat_maps: list[Example]
+
+
+class SightFigures(Frozen):
+    trained_on: dict[str, int]
+    training_days: list[str]
+    validation_days: list[str]
+    split_otherwise: dict[str, str]
+    accuracy: Accuracy
+    calibration: Calibration
+    station_left_out: StationTrial | None
+    set_aside: list[str]
+
+
+@dataclass(frozen=True)
+class Crops:
+    """`backdrop` gives a crop's background with the bird hidden."""
+
+    pixels: np.ndarray
+    files: list[str]
+    backdrop: Callable[[int], np.ndarray]
+
+
+def jpeg_text(pixels: np.ndarray) -> str:
+    jpeg = io.BytesIO()
+    Image.fromarray(pixels).resize((128, 128)).save(jpeg, "JPEG", quality=85)
+    return base64.b64encode(jpeg.getvalue()).decode()
+
+
+def nearest_names(gallery: Gallery, embeddings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    scores = gallery.scores(embeddings)
+    return np.array(gallery.names)[scores.argmax(1)], scores.max(1)
+
+
+def measure(
+    sight: Sight,
+    gallery: Gallery,
+    crops: Crops,
+    individuals: np.ndarray,
+    embeddings: np.ndarray,
+    validation: np.ndarray,
+    float_top1: Rate,
+) -> Accuracy:
+    nearest, scores = nearest_names(gallery, embeddings)
+    right, named, tested = nearest == individuals, scores >= gallery.threshold, np.flatnonzero(validation)
+    probed = tested[spread(individuals[tested], _PROBED)]
+
+    def probe(views: Iterable[np.ndarray]) -> Rate:
+        return Rate.count(nearest_names(gallery, sight.embed_all(views))[0] == individuals[probed])
+
+    def example(one: int, beside: np.ndarray) -> Example:
+        return Example(
+            file=crops.files[one],
+            individual=individuals[one],
+            nearest=nearest[one],
+            score=scores[one],
+            picture=jpeg_text(crops.pixels[one]),
+            beside=jpeg_text(beside),
+        )
+
+    def lookalike(one: int) -> np.ndarray:
+        theirs = np.flatnonzero((individuals == nearest[one]) & ~validation)
+        return crops.pixels[theirs[(embeddings[theirs] @ embeddings[one]).argmax()]]
+
+    wrong, good = tested[~right[tested]], tested[right[tested]]
+    pairs = Counter(zip(individuals[wrong].tolist(), nearest[wrong].tolist(), strict=True))
+    return Accuracy(
+        top1=Rate.count(right[tested]),
+        float_top1=float_top1,
+        named_rightly=Rate.count((named & right)[tested]),
+        named_wrongly=Rate.count((named & ~right)[tested]),
+        far_and_blurred=probe(sight_checks.far_and_blurred(crops.pixels[one]) for one in probed),
+        without_legs=probe(sight_checks.without_legs(crops.pixels[one]) for one in probed),
+        background_alone=probe(crops.backdrop(one) for one in probed),
+        birds={name: Rate.count(right[validation & (individuals == name)]) for name in gallery.names},
+        confusions=[(*pair, count) for pair, count in pairs.most_common(20)],
+        mistakes=[example(one, lookalike(one)) for one in wrong[np.argsort(-scores[wrong])][:_SHOWN]],
+        heat_maps=[
+            example(one, sight_checks.heat_map(sight, gallery, crops.pixels[one]))
+            for one in good[spread(individuals[good], _SHOWN // 2)]
+        ],
+    )

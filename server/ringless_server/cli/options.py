@@ -1,0 +1,42 @@
+"""What the commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ringless_shared.errors import RinglessError
+
+if TYPE_CHECKING:
+    from ringless_server.study import Study
+
+StudyFolder = Annotated[Path | None, typer.Option("--study", help="The study's folder. Default: the current one.")]
+CsvFile = Annotated[Path, typer.Option("--csv", dir_okay=False, help="Where to write the result.")]
+BundleName = Annotated[str | None, typer.Option("--bundle", help="Name, number or folder. Default: the newest.")]
+Cropped = Annotated[bool, typer.Option("--cropped", help="Each picture is already cut to one animal.")]
+
+_given_before_command = Path()
+_SKIPS_SHOWN = 20
+
+
+def command_group(about: str | None = None) -> typer.Typer:
+    return typer.Typer(help=about, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def remember_study(study: StudyFolder = None) -> None:
+    global _given_before_command
+    _given_before_command = study or Path()
+
+
+def open_study(folder: Path | None) -> "Study":
+    from ringless_server.study import Study
+
+    return Study(folder or _given_before_command)
+
+
+def report_skipped(skipped: list[str]) -> None:
+    """The rest of the work stands, and the exit status tells a script that not all was done."""
+    for reason in skipped[:_SKIPS_SHOWN]:
+        typer.echo(f"Skipped: {reason}", err=True)
+    if skipped:
+        raise RinglessError(f"{len(skipped)} files were skipped")

@@ -1,0 +1,123 @@
+"""Commands that make, serve and show a study."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ringless_server.cli.options import Cropped, StudyFolder, command_group, open_study
+from ringless_shared.errors import RinglessError, explain
+
+app = command_group()
+station = command_group("Add stations.")
+app.add_typer(station, name="station")
+
+
+@app.command()
+def demo(
+    keep: Annotated[bool, typer.Option("--keep", help="Keep serving afterwards.")] = False,
+    folder: Annotated[
+        Path | None, typer.Option(help="Work here and leave the files, not in a temporary folder.")
+    ] = None,
+) -> None:
+    """Run the whole loop on this machine, with simulated birds and stations."""
+    import tempfile
+
+    from ringless_server.demo.run import run_demo
+
+    with tempfile.TemporaryDirectory(prefix="ringless-demo-") as temporary:
+        run_demo(folder or Path(temporary), keep)
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")] = Path(),
+    timezone: Annotated[str | None, typer.Option(help="Such as Europe/Berlin. Default: this machine's.")] = None,
+    address: Annotated[
+        list[str] | None, typer.Option(help="Where stations reach this machine; may be repeated.")
+    ] = None,
+    listen: Annotated[str, typer.Option(help="The address that the broker listens on.")] = "0.0.0.0",
+    broker_port: int = 8883,
+    api_port: int = 8080,
+) -> None:
+    """Make a study."""
+    import tzlocal
+    from pydantic import ValidationError
+
+    from ringless_server.study import SETTINGS_FILE, Study
+    from ringless_server.study_settings import EmbeddedBroker, StudySettings
+
+    try:
+        broker = EmbeddedBroker(listen=listen, port=broker_port, addresses=address or [])
+        settings = StudySettings(
+            timezone=timezone or tzlocal.get_localzone_name() or "UTC", api_port=api_port, broker=broker
+        )
+    except ValidationError as error:
+        raise RinglessError(explain(error)) from None
+    Study.create(folder, settings)
+    print(f"Made a study in {folder}, in time zone {settings.timezone}. Its settings are in {SETTINGS_FILE}.")
+    print("Next, in that folder: `ringless station add NAME` and `ringless serve`, or `ringless import pictures`.")
+
+
+@station.command()
+def add(name: str, cropped: Cropped = False, study: StudyFolder = None) -> None:
+    """Make a station's password and the settings file for its card."""
+    from ringless_server.stations import add_station
+
+    opened = open_study(study)
+    print(f"Wrote {add_station(opened, name, cropped)}. Copy it to the station; it holds the station's password.")
+    if opened.settings.external_broker:
+        print("Give your broker the user name and password that stand in that file.")
+
+
+@app.command()
+def serve(
+    study: StudyFolder = None,
+    broker: Annotated[bool, typer.Option(help="Turn off if `ringless broker` runs apart.")] = True,
+) -> None:
+    """Run the broker, take in what stations send, send them bundles, and answer the API."""
+    import asyncio
+
+    from ringless_server.serve import serve
+
+    opened = open_study(study)
+    opened.store.connect().close()
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    asyncio.run(serve(opened, broker))
+
+
+@app.command()
+def broker(study: StudyFolder = None) -> None:
+    """Run only the embedded broker, beside `ringless serve --no-broker`."""
+    import asyncio
+
+    from ringless_server.serve import serve_broker
+
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    asyncio.run(serve_broker(open_study(study)))
+
+
+@app.command()
+def status(study: StudyFolder = None, json: Annotated[bool, typer.Option("--json")] = False) -> None:
+    """Show the study's data, bundles and stations."""
+    from ringless_server.status import study_status
+
+    now = study_status(open_study(study))
+    if json:
+        print(now.model_dump_json(indent=2))
+        return
+    print(f"Pictures: {now.pictures} ({now.tagged} with a tag, {now.labelled} labelled, {now.outlined} outlined)")
+    print(f"Bundles: {', '.join(now.bundles) or 'none'}\nDeployed: {now.deployed or 'none'}")
+    for one in now.stations:
+        seen = "online" if one.online else f"last seen {one.last_seen}" if one.last_seen else "never seen"
+        print(f"Station {one.name}: {seen}; {one.reads} reads, {one.pictures} pictures, {one.visits} visits")
+        print(f"  bundle {one.bundle_state(now.deployed)}")
+        if beat := one.heartbeat:
+            print(f"  {beat.unsent} to send, {beat.free_bytes / 1e9:.1f} GB free{'' if beat.reader else ', no reader'}")
+            if beat.not_taken:
+                print(f"  {beat.not_taken} pictures not taken for lack of room")
+        if one.miss_rate is not None:
+            print(f"  no bird found in {one.miss_rate:.0%} of its latest tagged pictures. {one.advice}".rstrip())
+    if not now.stations:
+        print("No stations yet. Add one with `ringless station add NAME`.")

@@ -1,0 +1,94 @@
+"""`ringless demo`."""
+
+import time
+from contextlib import ExitStack
+from datetime import date, timedelta
+from pathlib import Path
+
+from ringless_models.training_settings import FinderSettings, SightSettings
+from ringless_server.demo.processes import finish, free_ports, running
+from ringless_server.demo.season import draw_season
+from ringless_server.imports.boxes import import_boxes
+from ringless_server.progress import say
+from ringless_server.retrain.pipeline import Options, retrain
+from ringless_server.rollout import deploy
+from ringless_server.score import score_replays
+from ringless_server.stations import add_station
+from ringless_server.status import station_statuses
+from ringless_server.study import Study
+from ringless_server.study_settings import EmbeddedBroker, StudySettings
+
+STATIONS = ("north", "south")
+TAGGED, STRANGERS = range(1, 13), range(101, 107)
+FIRST_DAY = date(2025, 5, 1)
+
+
+def _days(first: int, count: int) -> list[date]:
+    return [FIRST_DAY + timedelta(first + day) for day in range(count)]
+
+
+def _replay(study: Study, folder: Path, season: str, *options: object) -> None:
+    """Both stations at once, each with its four daemons."""
+    with ExitStack() as stack:
+        processes = {}
+        for name in STATIONS:
+            pictures, log = folder / season / name, folder / f"{name}.log"
+            arguments = [pictures / "list.csv", "--empty", pictures / "empty.jpg", "--truth", pictures / "truth.csv"]
+            arguments += ["--settings", study.folder / "stations" / f"{name}.toml", "--data", folder / name]
+            processes[log] = stack.enter_context(running("ringless_device", "replay", *arguments, *options, log=log))
+        while any(process.poll() is None for process in processes.values()):
+            time.sleep(4)
+            say(
+                "  "
+                + "; ".join(
+                    f"{one.name}: {one.reads} reads, {one.pictures} pictures" for one in station_statuses(study)
+                )
+            )
+        for log, process in processes.items():
+            finish(process, log)
+
+
+def run_demo(folder: Path, keep: bool) -> None:
+    say("Everything in this demo is simulated: the birds are drawn, and the readers and cameras replay them.")
+    broker_port, api_port = free_ports(2)
+    # Drawn birds are large and plain, so small inputs and short training do.
+    settings = StudySettings(
+        timezone="UTC",
+        api_port=api_port,
+        broker=EmbeddedBroker(listen="127.0.0.1", port=broker_port),
+        finder=FinderSettings(size=192, steps=300, teacher="none"),
+        sight=SightSettings(size=64, steps=700),
+    )
+    study = Study.create(folder / "study", settings)
+    say(f"[1/5] Drawing {len(TAGGED)} tagged birds and {len(STRANGERS)} strangers")
+    for feeder, name in enumerate(STATIONS):
+        add_station(study, name)
+        draw_season(folder / "spring" / name, feeder, TAGGED, _days(0, 5), per_visit=3, crowds=0.1)
+        draw_season(folder / "later" / name, feeder, [*TAGGED, *STRANGERS], _days(20, 2), per_visit=3)
+
+    with running("ringless_server", "serve", "--study", study.folder, log=folder / "server.log") as server:
+        say("[2/5] Two stations read tags and take pictures for five days, with no model")
+        _replay(study, folder, "spring")
+        say("[3/5] Importing the drawings' outlines, since the teachers know only real birds")
+        import_boxes(study, [folder / "spring" / name / "outlines.json" for name in STATIONS])
+        say("[4/5] Retraining and deploying")
+        bundle, notes = retrain(study, Options())
+        say("\n".join(notes))
+        deploy(study, bundle)
+        say("[5/5] Two weeks later the birds come back without tags, and strangers with them")
+        _replay(study, folder, "later", "--no-tags", "--await-bundle")
+        for station in station_statuses(study):
+            print(f"Station {station.name} runs bundle {station.bundle_state(bundle.name)}")
+        _, visits = score_replays(study, [folder / "later" / name / "truth.csv" for name in STATIONS])
+        print(
+            "Simulated birds, as the stations reported them:",
+            *visits.describe("untagged visits"),
+            sep="\n  ",
+            flush=True,
+        )
+        if keep:
+            print(
+                f"Report: {bundle / 'report.html'}\nStatus: http://127.0.0.1:{api_port}/api/status\nCtrl-C ends the demo.",
+                flush=True,
+            )
+            server.wait()

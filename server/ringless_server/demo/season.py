@@ -1,0 +1,40 @@
+"""Days of simulated visits, written as the files that a user would have: pictures, a list, and outlines."""
+
+import json
+from collections.abc import Iterable
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from ringless_server.demo.drawing import draw_picture, empty_feeder
+from ringless_shared.tables import write_table
+
+
+def tag_of(bird: int) -> str:
+    return f"01103F{bird:04X}"
+
+
+def draw_season(
+    folder: Path, feeder: int, birds: Iterable[int], days: Iterable[date], per_visit: int, crowds: float = 0
+) -> Path:
+    """Each bird visits once a day. Writes `list.csv` (returned), `outlines.json` and `empty.jpg`."""
+    folder.mkdir(parents=True)
+    Image.fromarray(empty_feeder(feeder)).save(folder / "empty.jpg")
+    birds, rows, images, annotations = list(birds), [], [], []
+    for day in days:
+        random = np.random.default_rng([feeder, day.toordinal()])
+        for turn, bird in enumerate(random.permutation(birds).tolist()):
+            for shot in range(per_visit):
+                others = [int(random.choice(birds))] if random.random() < crowds else []
+                pixels, outlines = draw_picture(feeder, random.permutation([bird, *others]).tolist(), random)
+                moment = datetime.combine(day, time(9)) + timedelta(minutes=7 * turn, seconds=2 * shot)
+                name = f"{moment:%Y-%m-%d_%H-%M-%S}.jpg"
+                Image.fromarray(pixels).save(folder / name, quality=88)
+                rows.append((name, tag_of(bird), moment.isoformat()))
+                images.append({"id": len(rows), "file_name": name})
+                annotations += [{"image_id": len(rows), "segmentation": outline.polygons} for outline in outlines]
+    (folder / "outlines.json").write_text(json.dumps({"images": images, "annotations": annotations}))
+    write_table(folder / "list.csv", ("file", "individual", "recorded_at"), rows)
+    return folder / "list.csv"

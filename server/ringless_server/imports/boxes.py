@@ -1,0 +1,72 @@
+"""`ringless import boxes`."""
+
+from pathlib import Path
+
+from sqlalchemy import select
+
+from ringless_models.outlines import Outline
+from ringless_models.pictures import open_picture
+from ringless_server import schema
+from ringless_server.imports.annotations import read_annotations
+from ringless_server.imports.media import Summary, take_picture
+from ringless_server.progress import progress
+from ringless_server.store import put
+from ringless_server.study import Study
+from ringless_shared.errors import RinglessError
+from ringless_shared.folders import walk
+from ringless_shared.picture_lists import Listed
+from ringless_shared.picture_names import read_name
+
+
+def _locate(name: str, annotations: Path, pictures: Path | None) -> Path:
+    relative = Path(name.replace("\\", "/"))
+    beside = annotations.parent
+    roots = [pictures] if pictures else [beside, beside / annotations.stem, beside / "images"]
+    choices = [root / part for part in (relative, relative.name) for root in roots]
+    if found := next((path for path in choices if path.is_file()), None):
+        return found
+    raise RinglessError(f"{choices[0]} does not exist. Give the pictures' folder with --pictures.")
+
+
+def _check_fit(path: Path, outlines: list[Outline], drawn_on: tuple[int, int] | None) -> None:
+    width, height = open_picture(path).size
+    if drawn_on not in (None, (width, height)):
+        raise RinglessError(f"{path} is {width}×{height} when upright, but was outlined at another size")
+    for outline in outlines:
+        left, top, right, bottom = outline.box
+        if min(right, width) - max(left, 0) < 2 or min(bottom, height) - max(top, 0) < 2:
+            raise RinglessError(f"{path} has a box that is outside the picture or under 2 pixels")
+        reach = [*outline.box, *(value for polygon in outline.polygons for value in polygon)]
+        if max(map(abs, reach)) > 2 * max(width, height):
+            raise RinglessError(f"{path} has an outline that reaches far outside the picture")
+
+
+def import_boxes(study: Study, paths: list[Path], pictures: Path | None = None) -> Summary:
+    """A picture's outlines replace those imported for it before."""
+    files = [(file, *read_annotations(file)) for file in walk(paths, {".json"})]
+    if not any(annotated for _, annotated, _ in files):
+        raise RinglessError(f"there are no outlined pictures in {', '.join(map(str, paths))}")
+    summary, birds, table = Summary(), 0, schema.outlines
+    for file, annotated, notes in files:
+        summary.notes += notes
+        for name, (outlines, size) in progress(annotated.items(), "Importing outlines", len(annotated)):
+            try:
+                path = _locate(name, file, pictures)
+                _check_fit(path, outlines, size)
+                with study.store.begin() as connection:
+                    row, _ = take_picture(
+                        study, connection, Listed(path, None, *read_name(path.stem)[1:]), cropped=False
+                    )
+                    new = [outline.model_dump(mode="json") for outline in outlines]
+                    old = connection.scalar(
+                        select(table.c.birds).where(table.c.picture == row["id"], table.c.source == "person")
+                    )
+                    put(connection, table, {"picture": row["id"], "source": "person", "birds": new})
+            except RinglessError as error:
+                summary.skipped.append(str(error))
+                continue
+            summary.added += new != old
+            summary.already += new == old
+            birds += len(outlines)
+    summary.notes.append(f"They hold {birds} birds.")
+    return summary

@@ -1,0 +1,81 @@
+"""Copying a picture into the study, once however often it is imported."""
+
+import hashlib
+import re
+import time
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from PIL import ExifTags, Image
+from sqlalchemy import Connection, select
+
+from ringless_models.pictures import open_picture
+from ringless_server import schema
+from ringless_server.study import Study
+from ringless_shared import durable
+from ringless_shared.errors import RinglessError
+from ringless_shared.picture_lists import Listed
+from ringless_shared.records import MAX_PICTURE_BYTES, WHOLE_PICTURE
+
+
+@dataclass
+class Summary:
+    added: int = 0
+    already: int = 0
+    notes: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+
+def _safe(name: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", name).strip(".")[:40] or "_"
+
+
+def _camera_time(picture: Image.Image) -> datetime | None:
+    text = picture.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
+    try:
+        return datetime.strptime(str(text), "%Y:%m:%d %H:%M:%S")
+    except ValueError:
+        return None
+
+
+def take_picture(study: Study, connection: Connection, item: Listed, cropped: bool) -> tuple[dict[str, Any], bool]:
+    """The picture's row, and whether it is new. A picture that is already there gains a day if it had none."""
+    if not item.path.is_file():
+        raise RinglessError(f"{item.path} does not exist")
+    if item.path.stat().st_size > MAX_PICTURE_BYTES:
+        raise RinglessError(f"{item.path} is larger than {MAX_PICTURE_BYTES // 10**6} MB")
+    content = item.path.read_bytes()
+    sha256, pictures = hashlib.sha256(content).hexdigest(), schema.pictures
+    old = connection.execute(
+        select(pictures).where(pictures.c.sha256 == sha256, pictures.c.arrived.is_not(None))
+    ).first()
+    moment, timed = item.moment, item.timed
+    if old is None:
+        taken = _camera_time(open_picture(item.path, at_least=64))
+        if taken and (moment is None or (not timed and taken.date() == moment.date())):
+            moment, timed = taken, True
+    when: dict[str, Any] = {"day": None, "utc": None}
+    if moment:
+        moment = moment.astimezone(study.zone) if moment.tzinfo else moment.replace(tzinfo=study.zone)
+        when = {"day": moment.date(), "utc": moment.timestamp() if timed else None}
+    if old is not None:
+        if old.day is None and moment:
+            connection.execute(pictures.update().where(pictures.c.id == old.id).values(when))
+        return old._asdict() | (when if old.day is None else {}), False
+    name = f"{_safe(item.path.stem)}_{sha256[:12]}.{_safe(item.path.suffix.lower())}"
+    row = when | {
+        "id": sha256[:32],
+        "station": item.station,
+        "trigger": "import",
+        "cropped": cropped,
+        "perch": WHOLE_PICTURE,
+        "sha256": sha256,
+        "size": len(content),
+        # No station's name starts with an underscore.
+        "path": f"_imported/{_safe(item.individual or 'unlabelled')}/{name}",
+        "arrived": time.time(),
+    }
+    durable.write(study.media / row["path"], content)
+    connection.execute(pictures.insert().values(row))
+    return row, True

@@ -1,0 +1,196 @@
+"""The outlined pictures that the finder learns from: people's, and a teacher's for a varied sample of the rest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from sqlalchemy import select
+
+from ringless_models.outlines import Outline, Outlined
+from ringless_models.pictures import open_picture
+from ringless_models.splits import hold_out, most_varied, scenes, spread, thumbnails
+from ringless_models.training.loop import Job
+from ringless_models.training.teachers import DetrSam, MaskRcnn, Sam, Teacher
+from ringless_server import schema
+from ringless_server.progress import progress
+from ringless_server.retrain.fingerprint import fingerprint, weights_mark
+from ringless_server.retrain.label_rule import ASK_FOR_BOXES, HIGH_MISS_RATE
+from ringless_server.store import put
+from ringless_server.study import Study
+from ringless_shared.errors import RinglessError, TooLittleData
+from ringless_shared.records import NOT_OURS
+
+LEAST_PICTURES = 10
+_MOST_PICTURES = 4000
+_EMPTY_PER_MONTH = 6
+_PER_NEW_MONTH = 30
+_LOOKED_AT_PER_CHOICE = 4
+
+
+@dataclass
+class FinderData:
+    training: list[Outlined]
+    validation: list[Outlined]
+    split: str
+    by_people: int
+    notes: list[str]
+
+
+class _Outlines:
+    """Teachers are slow, so each picture's outlines are stored as soon as they are drawn."""
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        with study.store.connect() as connection:
+            self._known = {(row.picture, row.source): row.birds for row in connection.execute(select(schema.outlines))}
+
+    def has(self, row: Any, source: str) -> bool:
+        return (row.id, source) in self._known
+
+    def get(self, row: Any, source: str) -> Outlined:
+        return Outlined(self._study.media / row.path, [Outline(**bird) for bird in self._known[row.id, source]])
+
+    def add(self, row: Any, source: str, outlines: list[Outline]) -> None:
+        birds = self._known[row.id, source] = [outline.model_dump(mode="json") for outline in outlines]
+        with self._study.store.begin() as connection:
+            put(connection, schema.outlines, {"picture": row.id, "source": source, "birds": birds})
+
+
+def _readable(study: Study, rows: list[Any], notes: list[str]) -> list[Any]:
+    good = []
+    for row in rows:
+        try:
+            open_picture(study.media / row.path, at_least=64)
+            good.append(row)
+        except RinglessError as error:
+            notes.append(f"Left out: {error}.")
+    return good
+
+
+def _periods(rows: list[Any], form: str) -> np.ndarray:
+    return np.array([f"{row.station} {row.day and row.day.strftime(form)}" for row in rows])
+
+
+def _sample(study: Study, pool: list[Any], done: list[Any], notes: list[str]) -> list[Any]:
+    """Up to the sample's size, and after that a few from each station's month that has none."""
+    wanted = study.settings.finder.sample - len(done)
+    if wanted <= 0:
+        months = _periods(pool, "%Y-%m")
+        new = ~np.isin(months, _periods(done, "%Y-%m")) & np.array([row.day is not None for row in pool], bool)
+        pool, wanted = [pool[one] for one in np.flatnonzero(new)], _PER_NEW_MONTH * len(set(months[new]))
+        wanted = min(wanted, study.settings.finder.sample)
+    pool = _readable(study, [pool[one] for one in spread(_periods(pool, "%F"), _LOOKED_AT_PER_CHOICE * wanted)], notes)
+    return (
+        [pool[one] for one in most_varied(thumbnails(study.media / row.path for row in pool), wanted)] if pool else []
+    )
+
+
+def _people(study: Study, rows: list[Any], outlines: _Outlines) -> list[Outlined]:
+    """SAM fills in the masks where people drew only boxes; with no teacher, the mask is the box."""
+    sam, examples = Sam(), []
+    for row in progress(rows, "Reading outlines", len(rows)):
+        example = outlines.get(row, "person")
+        if study.settings.finder.teacher != "none" and not all(outline.polygons for outline in example.outlines):
+            source = f"sam {fingerprint(example.outlines)}"
+            if not outlines.has(row, source):
+                outlines.add(row, source, sam.complete(open_picture(example.path), example.outlines))
+            example = outlines.get(row, source)
+        examples.append(example)
+    return examples
+
+
+def _teacher(study: Study, job: Job, by_people: list[Outlined]) -> tuple[str, Callable[[], Teacher]]:
+    """The name that its outlines are stored under, and a way to load it if it turns out to be needed."""
+    settings = study.settings.finder
+    if settings.teacher != "mask-rcnn":
+        return settings.teacher, DetrSam
+    weights = settings.teacher_weights and str(study.folder / settings.teacher_weights)
+    name = f"mask-rcnn {fingerprint(weights_mark(weights), by_people, job.steps)}"
+
+    def load() -> Teacher:
+        teacher = MaskRcnn(weights)
+        if by_people:
+            teacher.fine_tune(replace(job, folder=job.folder / name.replace(" ", "-")), by_people)
+        return teacher
+
+    return name, load
+
+
+def gather_outlines(study: Study, job: Job, as_of: float) -> FinderData | None:
+    """None where the study has no whole pictures. `job.steps` also cuts the teacher's sample short."""
+    pictures = schema.pictures
+    query = (
+        select(*pictures.c["id", "path", "station", "day", "trigger", "tag"], schema.labels.c.individual)
+        .outerjoin(schema.labels)
+        .where(pictures.c.arrived <= as_of, ~pictures.c.cropped)
+        .order_by(pictures.c.id)
+    )
+    with study.store.connect() as connection:
+        rows = connection.execute(query).all()
+    if not rows:
+        return None
+    outlines = _Outlines(study)
+    notes: list[str] = []
+    drawn = _readable(study, [row for row in rows if outlines.has(row, "person")], notes)
+    examples = list(zip(drawn, _people(study, drawn, outlines), strict=True))
+    rest = [row for row in rows if not outlines.has(row, "person")]
+    empty = [row for row in rest if row.trigger == "empty"]
+    # The first of each station's months, so that one more empty frame does not call for a new finder.
+    empty.sort(key=lambda row: row.day)
+    months = _periods(empty, "%Y-%m")
+    empty = [empty[one] for month in np.unique(months) for one in np.flatnonzero(months == month)[:_EMPTY_PER_MONTH]]
+    empty = _readable(study, empty, notes)
+
+    if study.settings.finder.teacher == "none":
+        examples += [(row, Outlined(study.media / row.path, [])) for row in empty]
+    else:
+        source, load = _teacher(study, job, [example for _, example in examples])
+        rest = [row for row in rest if row.trigger != "empty"]
+        taught = [row for row in rest if outlines.has(row, source)]
+        sample = _sample(study, [row for row in rest if not outlines.has(row, source)], drawn + taught, notes)
+        if job.steps:
+            sample = sample[: max(0, max(job.steps, 2 * LEAST_PICTURES) - len(drawn) - len(taught))]
+        teacher = cache(load)
+        new = [row for row in sample + empty if not outlines.has(row, source)]
+        for row in progress(new, "Outlining birds with the teacher", len(new)):
+            outlines.add(row, source, teacher().outline(open_picture(study.media / row.path)))
+        taught = sorted(_readable(study, taught, notes) + sample + empty, key=lambda row: row.id)
+        examples += _believable([(row, outlines.get(row, source)) for row in taught], notes)
+
+    with_birds = sum(any(outline.sure for outline in example.outlines) for _, example in examples)
+    if with_birds < LEAST_PICTURES:
+        raise TooLittleData(
+            f"the finder needs {LEAST_PICTURES} pictures with outlined birds, and the study has {with_birds}. "
+            "Collect more, or draw boxes and run `ringless import boxes`."
+        )
+    examples = [examples[one] for one in spread(_periods([row for row, _ in examples], "%F"), _MOST_PICTURES)]
+    return _split(examples, len(drawn), notes)
+
+
+def _believable(examples: list[tuple[Any, Outlined]], notes: list[str]) -> list[tuple[Any, Outlined]]:
+    """Where a tag or label says that there is a bird and the teacher sees none, the teacher is wrong."""
+    due = [(row, example) for row, example in examples if row.tag or row.individual not in (None, NOT_OURS)]
+    missed = {row.id for row, example in due if not any(outline.sure for outline in example.outlines)}
+    if len(missed) > HIGH_MISS_RATE * len(due):
+        notes.append(
+            f"The teacher sees no bird in {len(missed)} of {len(due)} pictures that should have one. {ASK_FOR_BOXES}"
+        )
+    return [(row, example) for row, example in examples if row.id not in missed]
+
+
+def _split(examples: list[tuple[Any, Outlined]], by_people: int, notes: list[str]) -> FinderData:
+    has_bird = np.array([any(outline.sure for outline in example.outlines) for _, example in examples])
+    ways: dict[str, Callable[[], np.ndarray]] = {
+        "day": lambda: np.array([row.day.toordinal() if row.day else 0 for row, _ in examples]),
+        "scene, as the days are too few or unknown": lambda: scenes(thumbnails(one.path for _, one in examples), 40),
+        "picture, as they all look alike": lambda: np.arange(len(examples)),
+    }
+    for split, grouping in ways.items():  # noqa: B007 (the last one tried is the one used)
+        groups = grouping()
+        held = np.isin(groups, groups[has_bird][hold_out(groups[has_bird])])
+        if held[has_bird].mean() >= 0.05:
+            break
+    training, validation = ([examples[one][1] for one in np.flatnonzero(held == side)] for side in (False, True))
+    return FinderData(training, validation, split, by_people, notes)

@@ -1,0 +1,63 @@
+"""What a bundle says of its own making. It stays on the server, beside the models, as `report.json`."""
+
+import shutil
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from ringless_models.training.finder_figures import FinderFigures
+from ringless_models.training.sight_figures import SightFigures
+from ringless_server.bundles import all_bundles
+from ringless_server.study import Study
+from ringless_shared import bundle
+from ringless_shared.bundle import FinderSpec, SightSpec
+from ringless_shared.errors import RinglessError, explain
+from ringless_shared.frozen import Frozen
+
+FILE = "report.json"
+
+
+class Made(Frozen):
+    """`fingerprint` covers the data and settings, so that a retrain can tell when there is nothing new."""
+
+    fingerprint: str
+    trial: bool
+    notes: list[str]
+
+
+class FinderMade(Made):
+    spec: FinderSpec
+    split: str
+    trained_on: int
+    by_people: int
+    figures: dict[str, FinderFigures]
+
+
+class SightMade(Made):
+    spec: SightSpec
+    figures: SightFigures
+    miss_rate: float | None
+    enrolled: dict[str, int] = {}
+
+
+class Provenance(Frozen):
+    format: Literal[1] = 1
+    finder: FinderMade | None = None
+    sight: SightMade | None = None
+
+
+def read_provenance(folder: Path) -> Provenance:
+    try:
+        return Provenance.model_validate_json((folder / FILE).read_bytes())
+    except ValidationError as error:
+        raise RinglessError(f"{folder / FILE} is damaged: {explain(error)}") from None
+
+
+def inherit(study: Study, draft: Path) -> Provenance:
+    """Start a draft with the newest bundle's models, for whatever is not trained again."""
+    if not (folders := all_bundles(study)):
+        return Provenance()
+    for name in bundle.verify(folders[-1], study.keys.public).files:
+        shutil.copy(folders[-1] / name, draft)
+    return read_provenance(folders[-1])

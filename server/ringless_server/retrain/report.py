@@ -1,0 +1,85 @@
+"""Telling the user how good a bundle is: a few lines for the terminal, and a page that stands alone."""
+
+import base64
+import io
+
+from ringless_models.training.calibration import LEAST_BIRDS, LEAST_STRANGER_PICTURES, Calibration
+from ringless_server.pages import templates
+from ringless_server.retrain.provenance import Provenance, SightMade
+
+
+def _cautions(sight: SightMade) -> list[str]:
+    figures, accuracy = sight.figures, sight.figures.accuracy
+    lines = []
+    if not figures.calibration.strangers:
+        lines.append(
+            f"The threshold for unknown is not calibrated, which takes {LEAST_BIRDS} birds, a third of them with "
+            f"{LEAST_STRANGER_PICTURES} pictures in all. It is a cautious guess, and strangers may get names."
+        )
+    if within_day := [name for name, how in figures.split_otherwise.items() if how != "its own days"]:
+        ways = " or ".join(sorted({figures.split_otherwise[name] for name in within_day}))
+        lines.append(
+            f"{len(within_day)} birds were not seen on two known days and were split by {ways}, which flatters them."
+        )
+    if accuracy.background_alone.interval[0] > 2 / len(accuracy.birds):
+        reach = (
+            "Masking keeps it from the model in whole pictures, but not in cropped ones." if sight.spec.masked else ""
+        )
+        lines.append(
+            f"The background alone tells the bird in {accuracy.background_alone.share:.0%} of pictures. {reach}".strip()
+        )
+    if figures.set_aside:
+        lines.append(f"Set aside {len(figures.set_aside)} pictures whose labels look wrong; the report lists them.")
+    return lines
+
+
+def headlines(made: Provenance) -> list[str]:
+    lines = []
+    if any(part and part.trial for part in (made.finder, made.sight)):
+        lines.append("This is a trial: --steps cut its training short.")
+    if made.finder:
+        found = made.finder.figures["int8"]
+        lines.append(
+            f"Finder: F1 {found.f1:.3f} on {found.pictures} pictures held out by {made.finder.split}; "
+            f"{found.crowds_passed} of {found.crowds} crowds passed as one bird."
+        )
+        lines += made.finder.notes
+    if made.sight:
+        figures, accuracy = made.sight.figures, made.sight.figures.accuracy
+        lines.append(
+            f"Sight: {len(figures.trained_on)} individuals. Of {accuracy.top1.of} held-out pictures, the nearest match is "
+            f"right for {accuracy.top1.share:.1%}; {accuracy.named_rightly.share:.1%} are named rightly and "
+            f"{accuracy.named_wrongly.share:.1%} wrongly."
+        )
+        lines += _cautions(made.sight) + made.sight.notes
+    return lines
+
+
+def _trade_off(calibration: Calibration) -> str:
+    from matplotlib.figure import Figure
+
+    figure = Figure((8, 3.3), layout="constrained")
+    against, along = figure.subplots(1, 2)
+    thresholds = [point.threshold for point in calibration.curve]
+    kept = [100 * point.known_kept for point in calibration.curve]
+    accepted = [100 * point.strangers_accepted for point in calibration.curve]
+    against.plot(accepted, kept, color="#1b6ca8")
+    against.axvline(100 * calibration.aim, color="grey", linestyle="--", label="aim")
+    against.set(xlabel="strangers accepted, %", ylabel="known birds kept, %", xlim=(-1, 100), ylim=(0, 101))
+    along.plot(thresholds, kept, color="#1b6ca8", label="known birds kept")
+    along.plot(thresholds, accepted, color="#c8501e", label="strangers accepted")
+    along.axvline(calibration.threshold, color="grey", linestyle="--", label="threshold")
+    along.set(xlabel="threshold", ylabel="%")
+    for axes in (against, along):
+        axes.legend(frameon=False)
+        axes.spines[["top", "right"]].set_visible(False)
+    drawing = io.BytesIO()
+    figure.savefig(drawing, format="svg")
+    return base64.b64encode(drawing.getvalue()).decode()
+
+
+def render_report(name: str, made: Provenance) -> str:
+    curve = _trade_off(made.sight.figures.calibration) if made.sight and made.sight.figures.calibration.curve else None
+    return templates.get_template("report.html").render(
+        name=name, headlines=headlines(made), finder=made.finder, sight=made.sight, curve=curve
+    )

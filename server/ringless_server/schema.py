@@ -1,0 +1,116 @@
+"""The store's tables. Times are UTC seconds. A change here needs a migration."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Date,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData()
+
+
+def _needed(name: str, kind: Any, *more: Any, **options: Any) -> Column[Any]:
+    return Column(name, kind, *more, nullable=False, **options)
+
+
+def _stamp(nullable: bool = False) -> list[Column[Any]]:
+    kinds: dict[str, Any] = {"utc": Double, "boot": Text, "monotonic": Double, "synchronised": Boolean}
+    return [Column(name, kind, nullable=nullable) for name, kind in kinds.items()]
+
+
+stations = Table(
+    "stations",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _needed("password_sha256", Text),
+    Column("last_seen", Double),
+    Column("heartbeat", JSON),
+)
+
+reads = Table(
+    "reads",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _needed("station", Text),
+    *_stamp(),
+    _needed("tag", Text),
+    Index("reads_in_order", "station", "boot", "monotonic"),
+)
+
+pictures = Table(
+    "pictures",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("station", Text),
+    *_stamp(nullable=True),
+    Column("day", Date),
+    _needed("trigger", Text),  # tag, motion, empty or import
+    Column("tag", Text),
+    _needed("cropped", Boolean),
+    _needed("perch", JSON),
+    _needed("sha256", Text, index=True),
+    _needed("size", BigInteger),
+    _needed("path", Text),  # under media/
+    Column("arrived", Double),  # null until the file is whole
+)
+
+labels = Table(
+    "labels",
+    metadata,
+    Column("picture", Text, ForeignKey("pictures.id"), primary_key=True),
+    _needed("individual", Text),
+    _needed("source", Text),  # import or person; labels by tag are worked out at each retrain
+)
+
+outlines = Table(
+    "outlines",
+    metadata,
+    Column("picture", Text, ForeignKey("pictures.id"), primary_key=True),
+    Column("source", Text, primary_key=True),  # person, or a teacher's name
+    _needed("birds", JSON),
+)
+
+identifications = Table(
+    "identifications",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _needed("station", Text),
+    _needed("picture", Text, index=True),
+    _needed("bundle", Text),
+    _needed("birds", JSON),
+)
+
+visits = Table(
+    "visits",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _needed("station", Text),
+    *_stamp(),
+    _needed("seconds", Double),
+    _needed("gap", Double),
+    _needed("pictures", Integer),
+    _needed("bundle", Text),
+    _needed("individual", Text),
+    _needed("nearest", Text),
+    _needed("score", Double),
+)
+
+deployments = Table(
+    "deployments",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    _needed("bundle", Text),
+    _needed("utc", Double),
+    _needed("withdrawn", Boolean),
+)

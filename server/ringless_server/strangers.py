@@ -1,0 +1,113 @@
+"""Grouping repeat strangers into candidate individuals, and labelling one when a person names it."""
+
+import json
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+from sqlalchemy import select
+
+from ringless_models.gallery import unit
+from ringless_models.pictures import open_picture
+from ringless_models.recogniser import Recogniser
+from ringless_models.tracking import Track, Tracker
+from ringless_models.training.sight_figures import jpeg_text
+from ringless_server import schema
+from ringless_server.bundles import choose_bundle
+from ringless_server.pages import templates
+from ringless_server.progress import progress
+from ringless_server.retrain.provenance import read_provenance
+from ringless_server.store import put
+from ringless_server.study import Study
+from ringless_shared import durable
+from ringless_shared.errors import RinglessError
+from ringless_shared.records import UNKNOWN, VISIT_GAP_SECONDS
+
+PAGE = "strangers.html"
+_LIST = "strangers.json"
+_NEWEST_PICTURES = 10_000
+
+
+@dataclass
+class _Visit:
+    """`pictures` are those with no other bird in them, which are the only ones that a name can label."""
+
+    track: Track
+    when: str
+    pictures: list[str] = field(default_factory=list)
+    shown: list[str] = field(default_factory=list)
+
+
+def _visits(study: Study, recogniser: Recogniser, rows: list[Any]) -> list[_Visit]:
+    assert recogniser.gallery
+    visits: list[_Visit] = []
+    # A picture with no time is a visit by itself.
+    for _, together in groupby(
+        progress(rows, "Looking for strangers", len(rows)), lambda row: row.station if row.utc else row.id
+    ):
+        tracker, own = Tracker(recogniser.gallery, VISIT_GAP_SECONDS), dict[int, _Visit]()
+        for row in together:
+            picture = open_picture(study.media / row.path)
+            sightings = recogniser.identify(picture, row.cropped)
+            tracker.close(row.utc or 0)
+            tracks = tracker.see(row.utc or 0, sightings)
+            if len(tracks) == 1:
+                when = f"{study.local(row.utc):%Y-%m-%d %H:%M}" if row.utc else str(row.day or "undated")
+                visit = own.setdefault(tracks[0].number, _Visit(tracks[0], f"{row.station or 'imported'} {when}"))
+                visit.pictures.append(row.id)
+                if len(visit.shown) < 2:
+                    visit.shown.append(jpeg_text(np.asarray(picture.crop(sightings[0].box))))
+        visits += [visit for visit in own.values() if visit.track.verdict(recogniser.gallery).individual == UNKNOWN]
+    return visits
+
+
+def find_candidates(study: Study) -> list[list[_Visit]]:
+    """Writes the page for a person to look at, and the list that `name_candidate` reads."""
+    folder = choose_bundle(study, None)
+    recogniser, made = Recogniser(folder), read_provenance(folder).sight
+    if made is None:
+        raise RinglessError("there is no sight model yet. Run `ringless retrain`.")
+    pictures = schema.pictures
+    query = (
+        select(pictures)
+        .outerjoin(schema.labels)
+        .where(schema.labels.c.picture.is_(None), pictures.c.tag.is_(None))
+        .where(pictures.c.arrived.is_not(None), pictures.c.trigger != "empty")
+        .where(pictures.c.cropped | (recogniser.finder is not None))
+    )
+    with study.store.connect() as connection:
+        rows = connection.execute(query.order_by(pictures.c.arrived.desc()).limit(_NEWEST_PICTURES)).all()
+    visits = _visits(study, recogniser, sorted(rows, key=lambda row: (row.station or "", row.utc or 0)))
+    candidates = []
+    if len(visits) > 1:
+        # Two strangers are one bird at about the likeness at which an enrolled bird would be named.
+        tree = linkage(unit(np.stack([visit.track.look for visit in visits])), "average", "cosine")
+        groups = fcluster(tree, 1 - made.figures.calibration.same_bird, "distance")
+        candidates = [[visits[one] for one in np.flatnonzero(groups == group)] for group in np.unique(groups)]
+        candidates = sorted((group for group in candidates if len(group) > 1), key=len, reverse=True)
+    durable.write(
+        study.folder / _LIST, json.dumps([[visit.pictures for visit in group] for group in candidates]).encode()
+    )
+    durable.write(
+        study.folder / PAGE, templates.get_template(PAGE).render(bundle=recogniser.name, candidates=candidates).encode()
+    )
+    return candidates
+
+
+def name_candidate(study: Study, number: int, individual: str, without: list[int]) -> int:
+    """Returns how many pictures were labelled. Naming a candidate again replaces the name."""
+    candidates = json.loads((study.folder / _LIST).read_text()) if (study.folder / _LIST).exists() else []
+    if not 1 <= number <= len(candidates):
+        raise RinglessError(f"there is no candidate {number}. Run `ringless strangers` and open its page.")
+    visits = dict(enumerate(candidates[number - 1], 1))
+    if missing := set(without) - set(visits):
+        raise RinglessError(f"candidate {number} has no visit {min(missing)}")
+    labels = schema.labels
+    with study.store.begin() as connection:
+        for visit, pictures in visits.items():
+            connection.execute(labels.delete().where(labels.c.picture.in_(pictures), labels.c.source == "person"))
+            for picture in [] if visit in without else pictures:
+                put(connection, labels, {"picture": picture, "individual": individual, "source": "person"})
+    return sum(len(pictures) for visit, pictures in visits.items() if visit not in without)
