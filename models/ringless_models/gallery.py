@@ -1,9 +1,9 @@
 """The known individuals, and the threshold below which a bird is `unknown`."""
 
-import io
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ NEVER = 2.0
 """A threshold that no score reaches."""
 
 HALF_LIFE_DAYS = 30
-_MOST_PER_BIRD = 48
+_MOST_PER_BIRD = 32
 _NEIGHBOURS = 3
 
 
@@ -26,7 +26,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 class Gallery:
     """`vectors` holds `counts[i]` rows for `names[i]`, in order.
 
-    For an embedding model a bird's rows are unit vectors, and its score is the best cosine among them.
+    For an embedding model a bird's rows are looks, and its score is the best cosine among them.
     For a classifier, `biases` is set, the rows are its last layer, and the score is one less the
     softmax's entropy as a share of the most it can be.
     """
@@ -35,16 +35,24 @@ class Gallery:
     counts: np.ndarray
     vectors: np.ndarray
     threshold: float = NEVER
+    centre: np.ndarray | None = None
+    whitening: np.ndarray | None = None
     biases: np.ndarray | None = None
 
     @cached_property
     def _starts(self) -> np.ndarray:
         return np.cumsum(self.counts) - self.counts
 
+    def looks(self, embeddings: np.ndarray) -> np.ndarray:
+        """Unit vectors in which the ways that one bird's pictures differ count for little."""
+        if self.whitening is None:
+            return unit(embeddings)
+        return unit((unit(embeddings) - self.centre) @ self.whitening)
+
     def scores(self, embeddings: np.ndarray) -> np.ndarray:
         """A row per embedding and a column per name. The highest in a row is what the threshold applies to."""
         if self.biases is None:
-            return np.maximum.reduceat(unit(embeddings) @ self.vectors.T, self._starts, axis=1)
+            return np.maximum.reduceat(self.looks(embeddings) @ self.vectors.T, self._starts, axis=1)
         logits = embeddings @ self.vectors.T + self.biases
         odds = np.exp(logits - logits.max(1, keepdims=True))
         chances = odds / odds.sum(1, keepdims=True)
@@ -56,6 +64,15 @@ class Gallery:
         nearest, score = self.names[best], float(scores[best])
         return Verdict(individual=nearest if score >= self.threshold else UNKNOWN, nearest=nearest, score=score)
 
+    def of(self, embeddings: np.ndarray, individuals: np.ndarray, days: np.ndarray) -> "Gallery":
+        """These pictures' birds in place of its own. `days` are day numbers."""
+        names, looks = sorted(set(individuals.tolist())), self.looks(embeddings)
+        owns = [(name, looks[individuals == name], days[individuals == name]) for name in names]
+        # Squirrels and hands have no mean look, so their pictures stand as they are.
+        rows = [own if name == NOT_OURS else _views(own, own_days) for name, own, own_days in owns]
+        counts, vectors = np.array([len(own) for own in rows]), np.concatenate(rows).astype(np.float32)
+        return replace(self, names=names, counts=counts, vectors=vectors, biases=None)
+
     def joined(self, newcomers: "Gallery", discount: float) -> "Gallery":
         """Birds that the network never trained on look more alike to it, so their scores are discounted."""
         return replace(
@@ -66,37 +83,39 @@ class Gallery:
         )
 
     def save(self, path: Path) -> None:
-        arrays = {"names": np.array(self.names), "counts": self.counts, "vectors": self.vectors}
-        if self.biases is not None:
-            arrays["biases"] = self.biases
-        file = io.BytesIO()
-        np.savez(file, threshold=self.threshold, **arrays)  # type: ignore[arg-type]
-        durable.write(path, file.getvalue())
+        arrays = {part.name: value for part in fields(self) if (value := getattr(self, part.name)) is not None}
+        with durable.drafting(path) as file:
+            np.savez(file, **arrays)
 
     @classmethod
     def load(cls, path: Path) -> "Gallery":
         with np.load(path, allow_pickle=False) as file:
-            return cls(
-                file["names"].tolist(), file["counts"], file["vectors"], float(file["threshold"]), file.get("biases")
-            )
+            parts: dict[str, Any] = dict(file)
+        return cls(**parts | {"names": parts["names"].tolist(), "threshold": float(parts["threshold"])})
 
 
 def build_gallery(embeddings: np.ndarray, individuals: np.ndarray, days: np.ndarray) -> Gallery:
-    """`days` are day numbers. A picture's weight halves for each 30 days before that bird's last."""
-    names = sorted(set(individuals.tolist()))
-    owns = [(name, unit(embeddings[individuals == name]), days[individuals == name]) for name in names]
-    # Squirrels and hands have no mean look, so their pictures stand as they are.
-    rows = [own if name == NOT_OURS else _views(own, own_days) for name, own, own_days in owns]
-    return Gallery(names, np.array([len(own) for own in rows]), np.concatenate(rows).astype(np.float32))
+    """Whitens by the spread within birds, which is shrunk half-way to a sphere since it rests on few pictures."""
+    vectors = unit(embeddings)
+    owns = [vectors[individuals == name] for name in np.setdiff1d(individuals, [NOT_OURS])]
+    spread = np.concatenate([own - own.mean(0) for own in owns]).astype(np.float64)
+    sizes, directions = np.linalg.eigh(spread.T @ spread / len(spread))
+    whitening = (directions / np.sqrt(sizes + max(sizes.mean(), 1e-6))).astype(np.float32)
+    centre = np.mean([own.mean(0) for own in owns], 0) * (len(owns) - 1) / len(owns)
+    empty = Gallery([], np.zeros(0), np.zeros(0), centre=centre.astype(np.float32), whitening=whitening)
+    return empty.of(embeddings, individuals, days)
 
 
-def _views(embeddings: np.ndarray, days: np.ndarray) -> np.ndarray:
-    """Each row is one look of the bird, steadied by its nearest pictures and by the bird's recent mean."""
+def _views(looks: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """Each row is one picture's look, steadied by its nearest pictures and by the bird's recent mean.
+
+    Birds moult, so a picture's weight halves for each 30 days before that bird's last.
+    """
     weights = 0.5 ** ((days.max() - days) / HALF_LIFE_DAYS)
-    mean = unit(weights @ embeddings)
+    mean = unit(weights @ looks)
     by_day = np.argsort(days, kind="stable")
     share = np.cumsum(weights[by_day]) / weights.sum()
     evenly = np.searchsorted(share, (np.arange(_MOST_PER_BIRD) + 0.5) / _MOST_PER_BIRD)
     chosen = by_day if len(days) <= _MOST_PER_BIRD else by_day[np.unique(evenly)]
-    nearest = np.argsort(-embeddings[chosen] @ embeddings.T, axis=1)[:, :_NEIGHBOURS]
-    return unit(unit(embeddings[nearest].sum(1)) * weights[chosen, None] + mean)
+    nearest = np.argsort(-looks[chosen] @ looks.T, axis=1)[:, :_NEIGHBOURS]
+    return unit(unit(looks[nearest].sum(1)) * weights[chosen, None] + mean)

@@ -21,7 +21,7 @@ class Sighting:
 
     box: Box
     found: float
-    embedding: np.ndarray
+    look: np.ndarray
     scores: np.ndarray
     verdict: Verdict
 
@@ -56,7 +56,7 @@ class Recogniser:
             embedding = self.sight.embed(cut_out(picture, found, self.sight.spec.input, self.sight.spec.masked))
             scores = self.gallery.scores(embedding[None])[0]
             box, score = (found.box, found.score) if found else ((0, 0, *picture.size), 1.0)
-            sightings.append(Sighting(box, score, embedding, scores, self.gallery.verdict(scores)))
+            sightings.append(Sighting(box, score, self.gallery.looks(embedding), scores, self.gallery.verdict(scores)))
         return sightings
 
     def try_out(self) -> None:

@@ -14,6 +14,8 @@ _CONTINUOUS_SECONDS = 0.5
 """Between frames this close, a bird cannot leave and another take its place."""
 
 _LEAST_LIKENESS = 0.3
+_NEARLY = 0.7
+"""A picture may join a named visit when it scores this share of the threshold for that name."""
 
 
 @dataclass
@@ -56,20 +58,24 @@ class Tracker:
             if place in pairs:
                 track = self.open[pairs[place]]
                 track.end, track.last, track.pictures = time, seen, track.pictures + 1
-                track.scores, track.look = track.scores + seen.scores, track.look + unit(seen.embedding)
+                track.scores, track.look = track.scores + seen.scores, track.look + seen.look
             else:
                 self._begun += 1
-                track = Track(self._begun, origin, place, time, time, seen, 1, seen.scores, unit(seen.embedding))
+                track = Track(self._begun, origin, place, time, time, seen, 1, seen.scores, seen.look)
                 self.open.append(track)
             tracks.append(track)
         return tracks
 
     def _merit(self, track: Track, time: float, seen: Sighting) -> float:
-        likeness = float(unit(track.look) @ unit(seen.embedding))
+        likeness = float(unit(track.look) @ seen.look)
         overlap = float(overlaps(track.last.box, seen.box)[0, 0])
         if time - track.end <= _CONTINUOUS_SECONDS and overlap >= 0.3:
             return 2 + overlap + max(0, likeness)
+        so_far, threshold = track.scores / track.pictures, self._gallery.threshold
         if len({track.verdict(self._gallery).individual, seen.verdict.individual} - {UNKNOWN}) == 2:
             return 0
+        for named, other in ((so_far, seen.scores), (seen.scores, so_far)):
+            if named.max() >= threshold and other[named.argmax()] < _NEARLY * threshold:
+                return 0
         # Birds take turns on one perch, so after a gap the place only breaks ties.
         return likeness + 0.2 * overlap if likeness >= _LEAST_LIKENESS else 0

@@ -19,7 +19,7 @@ def say(text: str) -> None:
 
 def progress(items: Iterable[Item], what: str, total: int, done: int = 0) -> Iterator[Item]:
     if done:
-        say(f"{what}: " + ("done before the interruption" if done == total else f"resuming at {done} of {total}"))
+        say(f"{what}: " + ("already done" if done == total else f"resuming at {done} of {total}"))
     if sys.stderr.isatty() and done < total:
         yield from track(items, what, total=total, completed=done, console=Console(stderr=True))
         return

@@ -25,10 +25,7 @@ Box = tuple[float, float, float, float]
 Region = tuple[Fraction, Fraction, Fraction, Fraction]
 """Left, top, width and height as fractions of the picture."""
 
-WHOLE_PICTURE: Box = tuple[float, float, float, float]
-"""Left, top, right and bottom, in pixels."""
-
-Region = (0, 0, 1, 1)
+WHOLE_PICTURE: Region = (0, 0, 1, 1)
 
 
 class Stamp(Frozen):

@@ -1,14 +1,16 @@
 """Setting the threshold for `unknown` from birds and days that a network never trained on."""
 
 import numpy as np
+from scipy import stats
 
-from ringless_models.gallery import build_gallery
+from ringless_models.gallery import Gallery
 from ringless_models.splits import Origins
 from ringless_shared.frozen import Frozen
 from ringless_shared.records import NOT_OURS
 
-LEAST_BIRDS = 5
+LEAST_BIRDS = 8
 LEAST_STRANGER_PICTURES = 20
+_NEARLY_ONE = 1 - 1e-6
 
 
 class Point(Frozen):
@@ -40,33 +42,42 @@ def choose_strangers(individuals: np.ndarray, training: np.ndarray, seed: int) -
     return chosen & (len(names) >= LEAST_BIRDS and chosen.sum() >= LEAST_STRANGER_PICTURES)
 
 
-def _exceeded_by(scores: np.ndarray, individuals: np.ndarray, share: float) -> float:
-    """The score that this share of pictures exceeds, with each bird counting equally."""
-    _, bird, counts = np.unique(individuals, return_inverse=True, return_counts=True)
-    order = np.argsort(-scores)
-    above = np.cumsum(1 / counts[bird][order]) / len(counts)
-    return float(scores[order][min(np.searchsorted(above, share, "right"), len(scores) - 1)]) + 1e-6
+def seldom_exceeded(scores: np.ndarray, individuals: np.ndarray, share: float) -> float:
+    """The score that this share of other birds' pictures can be expected to exceed.
+
+    A stranger's pictures score alike, so a few strangers are a small sample however many pictures they have,
+    and their own top few per cent are too low. This is Student's prediction bound on Fisher's z of the scores,
+    with the variance between birds resting on the number of birds.
+    """
+    names, bird = np.unique(individuals, return_inverse=True)
+    z = np.arctanh(scores.astype(np.float64).clip(-_NEARLY_ONE, _NEARLY_ONE))
+    means = np.bincount(bird, z) / np.bincount(bird)
+    between = means.var(ddof=1) * (1 + 1 / len(names)) + 1e-12
+    within = (np.bincount(bird, (z - means[bird]) ** 2) / np.bincount(bird)).mean()
+    # Satterthwaite's degrees of freedom, held down because a sample of alike birds would claim too many.
+    freedom = (len(names) - 1) * min(2, (1 + within / between) ** 2)
+    return float(np.tanh(means.mean() + stats.t.isf(share, freedom) * np.sqrt(between + within)))
 
 
-def calibrate(
-    known: np.ndarray, strangers: np.ndarray, origins: Origins, embeddings: np.ndarray, aim: float
-) -> Calibration:
-    """From the best scores of known birds on other days, and of strangers, whose origins and embeddings follow."""
-    threshold = _exceeded_by(strangers, origins.individuals, aim)
-    steps = np.unique(np.quantile(np.concatenate([known, strangers]), np.linspace(0, 1, 101)))
+def calibrate(gallery: Gallery, known: np.ndarray, strangers: np.ndarray, origins: Origins, aim: float) -> Calibration:
+    """From a rehearsal's gallery and the embeddings of known birds on other days and of strangers."""
+    kept, accepted = gallery.scores(known).max(1), gallery.scores(strangers).max(1)
+    steps = np.unique(np.quantile(np.concatenate([kept, accepted]), np.linspace(0, 1, 101)))
     # Each stranger against the others enrolled shows how readily an enrolled bird attracts strangers.
-    enrolled = build_gallery(embeddings, origins.individuals, origins.days)
-    others = np.where(origins.individuals[:, None] == np.array(enrolled.names), -1, enrolled.scores(embeddings))
+    enrolled = gallery.of(strangers, origins.individuals, origins.days)
+    others = np.where(origins.individuals[:, None] == np.array(enrolled.names), -1, enrolled.scores(strangers))
+    # The finished gallery holds the strangers too, and each bird in it is one more to be mistaken for.
+    growth = 1 + len(enrolled.names) / len(gallery.names)
     return Calibration(
-        threshold=threshold,
+        threshold=seldom_exceeded(accepted, origins.individuals, aim / growth),
         aim=aim,
         strangers=enrolled.names,
         stranger_pictures=len(strangers),
         curve=[
-            Point(threshold=step, known_kept=(known >= step).mean(), strangers_accepted=(strangers >= step).mean())
+            Point(threshold=step, known_kept=(kept >= step).mean(), strangers_accepted=(accepted >= step).mean())
             for step in steps
         ],
-        same_bird=_exceeded_by(others.max(1), origins.individuals, aim),
+        same_bird=seldom_exceeded(others.max(1), origins.individuals, aim),
     )
 
 

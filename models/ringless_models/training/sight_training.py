@@ -91,8 +91,9 @@ class SightTraining:
 
         # Once measured, the gallery takes in the validation days, which are the newest.
         doubted = suspects(embeddings, individuals)
-        shipped = self._recipe.gallery(network, embeddings[~doubted], origins[~doubted])
-        replace(shipped, threshold=calibration.threshold).save(self._job.folder / self._spec.gallery)
+        if gallery.biases is None:
+            gallery = gallery.of(embeddings[~doubted], individuals[~doubted], origins.days[~doubted])
+        gallery.save(self._job.folder / self._spec.gallery)
         return self._spec, SightFigures(
             trained_on={name: int((individuals[training] == name).sum()) for name in gallery.names},
             training_days=self._days(training),
@@ -117,15 +118,14 @@ class SightTraining:
         _, embeddings = self._embed(int8, "Calibrating")
         self._doubted[training] = suspects(embeddings[training], individuals[training])
         trusted = training & ~self._doubted
-        nearest, scores = nearest_names(
-            self._recipe.gallery(network, embeddings[trusted], origins[trusted]), embeddings
-        )
+        gallery = self._recipe.gallery(network, embeddings[trusted], origins[trusted])
         calibration = trial = None
         if strangers.any():
             aim, ours = self._settings.strangers_accepted, known & (individuals != NOT_OURS)
-            calibration = calibrate(scores[ours], scores[strangers], origins[strangers], embeddings[strangers], aim)
+            calibration = calibrate(gallery, embeddings[ours], embeddings[strangers], origins[strangers], aim)
         if (known & away).any():
-            there, elsewhere = (Rate.count((nearest == individuals)[known & side]) for side in (away, ~away))
+            right = nearest_names(gallery, embeddings)[0] == individuals
+            there, elsewhere = (Rate.count(right[known & side]) for side in (away, ~away))
             trial = StationTrial(station=origins.stations[away][0], there=there, elsewhere=elsewhere)
         return calibration, trial
 

@@ -87,8 +87,6 @@ def run_demo(folder: Path, keep: bool) -> None:
             flush=True,
         )
         if keep:
-            print(
-                f"Report: {bundle / 'report.html'}\nStatus: http://127.0.0.1:{api_port}/api/status\nCtrl-C ends the demo.",
-                flush=True,
-            )
+            print(f"Report: {bundle / 'report.html'}\nStatus: http://127.0.0.1:{api_port}/api/status")
+            print("Ctrl-C ends the demo.", flush=True)
             server.wait()

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from ringless_models.gallery import build_gallery
 from ringless_models.recogniser import Recogniser
 from ringless_server.bundles import choose_bundle
 from ringless_server.retrain.provenance import inherit
@@ -31,7 +30,7 @@ def enrol(study: Study) -> tuple[Path, list[str]]:
         )
         if not data.pictures:
             raise RinglessError(" ".join([f"no new bird has {LEAST_PER_BIRD} labelled pictures.", *data.notes]))
-        newcomers = build_gallery(sight.embed_all(data.crops), data.origins.individuals, data.origins.days)
+        newcomers = gallery.of(sight.embed_all(data.crops), data.origins.individuals, data.origins.days)
         gallery.joined(newcomers, made.sight.figures.calibration.newcomer_discount).save(draft / sight.spec.gallery)
         counts = Counter(one.individual for one in data.pictures)
         made = made.model_copy(

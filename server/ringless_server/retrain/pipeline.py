@@ -34,6 +34,8 @@ from ringless_shared import durable
 from ringless_shared.errors import RinglessError, TooLittleData
 from ringless_shared.records import NOT_OURS
 
+_PLAN = "plan.json"
+
 
 @dataclass(frozen=True)
 class Options:
@@ -44,7 +46,7 @@ class Options:
     format: str = "onnx"
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """glibc hands each large tensor back to the kernel and faults it in again, which can halve the speed."""
     if platform.libc_ver()[0] == "glibc":
         for option in (-1, -3):  # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD
@@ -53,21 +55,27 @@ def _keep_freed_memory() -> None:
 
 def _cut_off(study: Study, options: Options) -> tuple[float, bool]:
     """The moment up to which pictures count. An interrupted retrain keeps its own, or it could never resume."""
-    plan, request = (study.work / "plan.json", fingerprint(options, study.settings.finder, study.settings.sight))
-    if (
-        plan.exists()
-        and (earlier := json.loads(plan.read_text()))["request"] == request
-        and any(study.work.rglob("*.pt"))
-    ):
-        return earlier["as_of"], True
+    plan, request = (study.work / _PLAN, fingerprint(options, study.settings.finder, study.settings.sight))
+    if plan.exists() and (earlier := json.loads(plan.read_text()))["request"] == request:
+        begun = plan.stat().st_mtime
+        if any(checkpoint.stat().st_mtime >= begun for checkpoint in study.work.rglob("*.pt")):
+            return earlier["as_of"], True
     as_of = time.time()
     durable.write(plan, json.dumps({"request": request, "as_of": as_of}).encode())
     return as_of, False
 
 
+def _tidy(study: Study, made: Provenance) -> None:
+    """The newest networks' checkpoints stay, so that another --format needs no training."""
+    (study.work / _PLAN).unlink()
+    for folder in study.work.iterdir():
+        if not any(part and folder.name.endswith(part.fingerprint) for part in (made.finder, made.sight)):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
 def retrain(study: Study, options: Options) -> tuple[Path, list[str]]:
     """The bundle, which is the newest old one if nothing needed training, and what to tell the user."""
-    _keep_freed_memory()
+    keep_freed_memory()
     check_format(options.format)
     weights_mark(options.weights)
     sight = study.settings.sight.model_copy(update={"recipe": options.recipe or study.settings.sight.recipe})
@@ -98,7 +106,7 @@ def retrain(study: Study, options: Options) -> tuple[Path, list[str]]:
             folder, notes = choose_bundle(study, None), ["Nothing is new since the last retrain."]
         else:
             folder, notes = release(study, draft, made), headlines(made)
-        shutil.rmtree(study.work)
+        _tidy(study, made)
     return folder, notes + [f"Not trained: {obstacle}" for obstacle in obstacles]
 
 
@@ -109,8 +117,8 @@ def _finder(study: Study, job: Job, as_of: float, draft: Path, made: Provenance,
             raise TooLittleData("the study has no whole pictures for the finder to learn from.")
         return made.finder
     settings = study.settings.finder
-    mark = fingerprint(data.training, data.validation, settings, weights_mark(job.weights), job.steps, job.format)
-    if made.finder and made.finder.fingerprint == mark:
+    mark = fingerprint(data.training, data.validation, settings, weights_mark(job.weights), job.steps)
+    if made.finder and made.finder.fingerprint == mark and made.finder.spec.model.endswith(job.format):
         return made.finder
     job = replace(job, folder=job.folder / f"finder-{mark}")
     spec, figures = train_finder(job, settings, data.training, data.validation)
@@ -132,9 +140,9 @@ def _sight(study: Study, job: Job, settings: SightSettings, as_of: float, draft:
     mark = fingerprint(
         [(one.id, one.individual, one.day, one.cropped, one.person_saw) for one in labelled],
         made.finder.fingerprint if made.finder and not all(one.cropped for one in labelled) else None,
-        *(settings, weights_mark(job.weights), job.steps, job.format),
+        *(settings, weights_mark(job.weights), job.steps),
     )
-    if made.sight and made.sight.fingerprint == mark:
+    if made.sight and made.sight.fingerprint == mark and made.sight.spec.model.endswith(job.format):
         return made.sight
     finder = Finder(load_runtime(draft / made.finder.spec.model), made.finder.spec) if made.finder else None
     recipe = recipe_for(settings)
@@ -151,7 +159,7 @@ def _sight(study: Study, job: Job, settings: SightSettings, as_of: float, draft:
         mask = np.asarray(found.mask(recipe.input.width, recipe.input.height))
         return background_alone(cut_out(picture, found, recipe.input, masked=False), mask)
 
-    job = replace(job, folder=job.folder / f"sight-{mark}")
+    job = replace(job, folder=job.folder / f"sight-{mark}" / fingerprint(np.unique(data.origins.individuals).tolist()))
     crops = Crops(data.crops, [one.path.relative_to(study.folder).as_posix() for one in data.pictures], backdrop)
     spec, figures = SightTraining(job, settings, crops, data.origins).run()
     for name in (spec.model, spec.gallery):

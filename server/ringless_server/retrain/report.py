@@ -47,8 +47,9 @@ def headlines(made: Provenance) -> list[str]:
     if made.sight:
         figures, accuracy = made.sight.figures, made.sight.figures.accuracy
         lines.append(
-            f"Sight: {len(figures.trained_on)} individuals. Of {accuracy.top1.of} held-out pictures, the nearest match is "
-            f"right for {accuracy.top1.share:.1%}; {accuracy.named_rightly.share:.1%} are named rightly and "
+            f"Sight: {len(figures.trained_on)} individuals. Of {accuracy.top1.of} held-out pictures, "
+            f"the nearest match is right for {accuracy.top1.share:.1%}; "
+            f"{accuracy.named_rightly.share:.1%} are named rightly and "
             f"{accuracy.named_wrongly.share:.1%} wrongly."
         )
         lines += _cautions(made.sight) + made.sight.notes

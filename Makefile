@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint accuracy bench
+
+demo: .venv/installed
+	$(BIN)/ringless demo
+
+test: .venv/installed
+	$(BIN)/pytest
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# ROWS picks some of a check's rows, as in `make accuracy ROWS=cattle`.
+accuracy bench: .venv/installed
+	$(BIN)/python benchmarks/$@.py $(ROWS)
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[server,tflite,dev]'
+# Only its source, to check our calls against: its dependencies exist on a Pi alone.
+	$(BIN)/pip install --quiet --no-deps picamera2
+	touch $@

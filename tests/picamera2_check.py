@@ -1,0 +1,32 @@
+"""Drives PiCamera against stand-ins that have picamera2's real signatures, and prints the JPEG."""
+
+import sys
+from unittest.mock import MagicMock, create_autospec
+
+import numpy as np
+
+NATIVE = """libcamera libcamera._libcamera pykms kms prctl videodev2 v4l2 simplejpeg piexif
+pidng pidng.camdefs pidng.core OpenEXR Imath libarchive jsonschema"""
+for native in NATIVE.split():
+    sys.modules[native] = MagicMock(__all__=[])
+
+import picamera2  # noqa: E402
+
+from ringless_device.camera import GLIMPSE, PiCamera  # noqa: E402
+from ringless_device.clock import SystemClock  # noqa: E402
+from ringless_shared.settings import CameraSettings  # noqa: E402
+
+request = create_autospec(picamera2.CompletedRequest, instance=True)
+streams = {"main": np.full((1080, 1920, 3), (200, 100, 0), np.uint8), "lores": np.zeros((144, 128), np.uint8)}
+request.make_array.side_effect = streams.get
+picamera2.Picamera2 = create_autospec(picamera2.Picamera2)
+picamera2.Picamera2.global_camera_info.return_value = [{"Num": 0}]
+device = picamera2.Picamera2.return_value
+device.captured_request.return_value.__enter__.return_value = request
+
+camera = PiCamera(CameraSettings(), SystemClock())
+assert camera.glimpse().shape == GLIMPSE[::-1]
+jpeg, _ = camera.capture()
+device.start.assert_called_once()
+assert device.captured_request.call_args.kwargs["flush"]
+sys.stdout.buffer.write(jpeg)

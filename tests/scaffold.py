@@ -1,0 +1,95 @@
+"""Building studies, records and pictures for tests."""
+
+import csv
+import hashlib
+import io
+import time
+import uuid
+
+import numpy as np
+from PIL import Image
+from sqlalchemy import select
+
+from ringless_server.demo.processes import free_ports
+from ringless_server.study import Study
+from ringless_server.study_settings import EmbeddedBroker, StudySettings
+from ringless_shared import settings
+from ringless_shared.records import WHOLE_PICTURE, Picture, Read, Stamp
+
+KNOWN, STRANGERS = range(1, 10), range(101, 104)
+BOOT = "b" * 32
+NOON = 1_746_100_800.0
+TAG, OTHER_TAG = "011016BA90", "0620000514"
+
+
+def make_study(folder, **choices):
+    broker_port, api_port = free_ports(2)
+    broker = EmbeddedBroker(listen="127.0.0.1", port=broker_port)
+    return Study.create(folder, StudySettings(timezone="Europe/Berlin", api_port=api_port, broker=broker, **choices))
+
+
+def with_settings(study, **changes):
+    settings.save(study.settings.model_copy(update=changes), study.folder / "ringless.toml")
+    return Study(study.folder)
+
+
+def stamp(seconds, boot=BOOT):
+    return Stamp(utc=NOON + seconds, boot=boot, monotonic=seconds, synchronised=True)
+
+
+def a_read(seconds, tag=TAG, boot=BOOT):
+    return Read(id=uuid.uuid4().hex, stamp=stamp(seconds, boot), tag=tag)
+
+
+def a_picture(seconds, content, tag=TAG, **changes):
+    fields = {"trigger": "tag" if tag else "motion", "cropped": False, "perch": WHOLE_PICTURE} | changes
+    sha256 = hashlib.sha256(content).hexdigest()
+    return Picture(id=uuid.uuid4().hex, stamp=stamp(seconds), tag=tag, sha256=sha256, size=len(content), **fields)
+
+
+def jpeg(pixels, **options):
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "JPEG", quality=90, **options)
+    return file.getvalue()
+
+
+def noise(seed, width=48, height=32):
+    return np.random.default_rng(seed).integers(256, size=(height, width, 3), dtype=np.uint8)
+
+
+def write_noise(path, seed, **size):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(jpeg(noise(seed, **size)))
+    return path
+
+
+def rows(study, table):
+    with study.store.connect() as connection:
+        return connection.execute(select(table)).all()
+
+
+def table(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return result
+
+
+def send(study, station, records, files=()):
+    """Store records, and pictures' files, as if a station had sent them."""
+    from ringless_server import ingest
+    from ringless_shared.messages import Batch
+    from ringless_shared.transfer import Chunk
+
+    for start in range(0, len(records), 200):
+        ingest.store_records(
+            study, station, Batch(records=[one.model_dump(mode="json") for one in records[start:][:200]])
+        )
+    for picture, content in files:
+        ingest.store_chunk(study, station, Chunk(picture.id, 0, content))
