@@ -9,13 +9,18 @@ from ringless_shared.records import Box
 GREY = (124, 116, 104)
 """Fills letterbox bars and the background of masked crops."""
 
+_LEAST_CONTRAST = 5
+
 
 def to_input(pixels: np.ndarray, settings: Preprocessing) -> np.ndarray:
     """Bytes of shape (n, height, width, 3) to floats of shape (n, 3, height, width)."""
-    mean, std = (np.array(values, np.float32)[:, None, None] for values in (settings.mean, settings.std))
     batch = pixels.transpose(0, 3, 1, 2).astype(np.float32, order="C")
-    batch -= 255 * mean
-    batch /= 255 * std
+    if settings.own_levels:
+        batch -= batch.mean((2, 3), keepdims=True)
+        batch /= np.sqrt(np.square(batch).mean((1, 2, 3), keepdims=True)) + _LEAST_CONTRAST
+    else:
+        batch -= 255 * np.array(settings.mean, np.float32)[:, None, None]
+        batch /= 255 * np.array(settings.std, np.float32)[:, None, None]
     return batch
 
 

@@ -43,14 +43,14 @@ def split_by_day(origins: Origins) -> tuple[np.ndarray, dict[str, str]]:
     dated = origins.days != NO_DAY
     validation = np.zeros(len(dated), bool)
     validation[dated] = hold_out(origins.days[dated])
-    exceptions = {}
+    has_validation_days, exceptions = validation.any(), {}
     for name in np.unique(origins.individuals):
         own = np.flatnonzero(origins.individuals == name)
         bird = origins[own]
         days = len(set(bird.days.tolist()) - {NO_DAY})
         if days > 1 and validation[own].mean() <= 0.75:
             continue
-        if days == 1 and dated[own].all() and validation.any() and not validation[own].any():
+        if days == 1 and dated[own].all() and has_validation_days and not validation[own].any():
             continue
         if days > 1:
             how, groups = "its own days", bird.days

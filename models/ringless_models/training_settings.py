@@ -12,7 +12,7 @@ BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 class FinderSettings(Frozen):
     backbone: str = BACKBONE
     size: int = Field(384, ge=96, le=1280, multiple_of=32)
-    steps: int = Field(2000, gt=0)
+    steps: int = Field(2400, gt=0)
     teacher: Literal["detr-sam", "mask-rcnn", "none"] = "detr-sam"
     teacher_weights: str | None = None
     sample: int = Field(400, ge=20)

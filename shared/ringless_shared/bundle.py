@@ -22,12 +22,16 @@ FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,79}$")]
 
 
 class Preprocessing(Frozen):
-    """A network's input: RGB of this size, scaled to [0, 1], less `mean`, over `std`."""
+    """A network's input: RGB of this size, scaled to [0, 1], less `mean`, over `std`.
+
+    With `own_levels`, each picture's own channel means and contrast take their place, which evens out light and haze.
+    """
 
     width: int = Field(gt=0, le=4096)
     height: int = Field(gt=0, le=4096)
     mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
     std: tuple[float, float, float] = (0.229, 0.224, 0.225)
+    own_levels: bool = False
 
 
 class FinderSpec(Frozen):

@@ -1,6 +1,7 @@
 """File names that say who and when: `TAG_DATE_TIME.jpg`."""
 
 import re
+from contextlib import suppress
 from datetime import datetime
 
 from ringless_shared.records import Picture
@@ -20,14 +21,13 @@ def picture_name(picture: Picture, moment: datetime) -> str:
 
 def read_name(stem: str) -> tuple[str | None, datetime | None, bool]:
     """The tag and the moment in a file's name, each where present, and whether the moment has a time of day."""
-    for match in reversed(list(_MOMENT.finditer(stem))):
+    readings: list[tuple[str | None, datetime | None, bool]] = []
+    for match in _MOMENT.finditer(stem):
         year, month, day, hour, minute, second, offset = match.groups()
         clock = f"T{hour}:{minute}:{second}{offset or ''}" if hour else ""
-        try:
-            moment = datetime.fromisoformat(f"{year}-{month}-{day}{clock}")
-        except ValueError:
-            continue
-        tag = parse_tag(stem[: match.start()].rstrip("_- "))
-        if tag or not parse_tag(stem.split("_")[0]) or match.start():
-            return tag, moment, bool(hour)
-    return None, None, False
+        # A tag's own digits may look like a date.
+        if match.start() or not parse_tag(stem.split("_")[0]):
+            with suppress(ValueError):
+                moment = datetime.fromisoformat(f"{year}-{month}-{day}{clock}")
+                readings.append((parse_tag(stem[: match.start()].rstrip("_- ")), moment, bool(hour)))
+    return max(readings, key=lambda one: (one[0] is not None, one[2]), default=(None, None, False))

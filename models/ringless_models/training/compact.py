@@ -17,9 +17,9 @@ from ringless_shared.bundle import Preprocessing
 
 BATCH = 32
 DIMENSIONS = 128
-_RATE = 4e-3
+_RATE = 2e-3
 _TRANSFORMER_RATE = 1e-4
-_SCALE, _MARGIN = 16, 0.2
+_SCALE, _MARGIN = 12, 0.3
 _EPOCHS = 180
 _FEWEST_STEPS, _MOST_STEPS = 600, 12_000
 _REHEARSAL_SHARE = 0.35
@@ -34,13 +34,21 @@ class Embedder(nn.Module):
             self.backbone.conv_head = self.backbone.norm_head = self.backbone.act2 = nn.Identity()
         start_from_file(self.backbone, weights, settings.backbone)
         with torch.no_grad():
-            width = self.backbone.eval()(torch.zeros(1, 3, settings.size, settings.size)).shape[1]
+            blank = torch.zeros(1, 3, settings.size, settings.size)
+            features = self.backbone.eval().forward_features(blank)
+            width = self.backbone.forward_head(features).shape[1]
+        self.pool: nn.Module | None = None
+        if features.ndim == 4 and features.shape[1] == width:
+            # A mean over the picture would forget where a mark is, so each channel learns its own weights.
+            weigh = nn.Conv2d(width, width, features.shape[2:], groups=width, bias=False)
+            nn.init.constant_(weigh.weight, 1 / features[0, 0].numel())
+            self.pool = nn.Sequential(weigh, nn.BatchNorm2d(width), nn.Flatten())
         self.neck = nn.Sequential(nn.Linear(width, DIMENSIONS, bias=False), nn.BatchNorm1d(DIMENSIONS))
         # Markings are seldom symmetric, so a bird's mirror image serves as one more bird to tell apart.
         self.centres = nn.Parameter(torch.randn(birds, 2, DIMENSIONS) * 0.1)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return self.neck(self.backbone(pictures))
+        return self.neck((self.pool or self.backbone.forward_head)(self.backbone.forward_features(pictures)))
 
     def loss(self, pictures: Tensor, classes: Tensor) -> Tensor:
         cosines = functional.normalize(self(pictures)) @ functional.normalize(self.centres.flatten(0, 1)).T
@@ -65,7 +73,7 @@ class CompactRecipe:
 
     def __init__(self, settings: SightSettings) -> None:
         self._settings = settings
-        self.input = Preprocessing(width=settings.size, height=settings.size)
+        self.input = Preprocessing(width=settings.size, height=settings.size, own_levels=True)
         self._rehearsed: tuple[Embedder, np.ndarray] | None = None
 
     def validating(self, crops: np.ndarray, origins: Origins, validation: np.ndarray) -> np.ndarray:

@@ -97,4 +97,4 @@ def finder_loss(network: FinderNetwork, pictures: Tensor, owners: Tensor, boxes:
     left, top, right, bottom = (truth + truth.new_tensor([-6, -6, 6, 6])).T[..., None, None]
     near = (xs >= left) & (xs <= right) & (ys[:, None] >= top) & (ys[:, None] <= bottom)
     wrong = functional.binary_cross_entropy_with_logits(masks, cover, reduction="none")
-    return total + 3 * ((wrong * near).sum((1, 2)) / near.sum((1, 2))).mean()
+    return total + 5 * ((wrong * near).sum((1, 2)) / near.sum((1, 2))).mean()
