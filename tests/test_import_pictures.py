@@ -53,6 +53,11 @@ def test_a_list_that_cannot_be_trusted_says_why(text, cause, tmp_path):
         _listed(tmp_path, text)
 
 
+@pytest.mark.parametrize("tag", ["985,121,030,333,183", "985 121 030 333 183", "985121030333183.0"])
+def test_a_tag_that_a_spreadsheet_formatted_as_a_number_is_the_same_tag(tag, tmp_path):
+    assert _listed(tmp_path, f"file;individual\na.jpg;{tag}")[0][1] == "985121030333183"
+
+
 def test_an_ambiguous_list_follows_the_order_given(tmp_path):
     assert _listed(tmp_path, "file,individual,day\na.jpg,unknown,01/04/2025", "dmy") == [
         ("a.jpg", None, datetime(2025, 4, 1))

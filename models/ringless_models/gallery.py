@@ -16,6 +16,7 @@ NEVER = 2.0
 HALF_LIFE_DAYS = 30
 _MOST_PER_BIRD = 32
 _NEIGHBOURS = 3
+_DIMENSIONS = 256
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -91,17 +92,23 @@ class Gallery:
     def load(cls, path: Path) -> "Gallery":
         with np.load(path, allow_pickle=False) as file:
             parts: dict[str, Any] = dict(file)
-        return cls(**parts | {"names": parts["names"].tolist(), "threshold": float(parts["threshold"])})
+        return cls(names=parts.pop("names").tolist(), threshold=float(parts.pop("threshold")), **parts)
 
 
 def build_gallery(embeddings: np.ndarray, individuals: np.ndarray, days: np.ndarray) -> Gallery:
-    """Whitens by the spread within birds, which is shrunk half-way to a sphere since it rests on few pictures."""
-    vectors = unit(embeddings)
-    owns = [vectors[individuals == name] for name in np.setdiff1d(individuals, [NOT_OURS])]
-    spread = np.concatenate([own - own.mean(0) for own in owns]).astype(np.float64)
+    """Keeps the embeddings' main directions, and whitens them by the spread within birds.
+
+    That spread rests on few pictures, so it is shrunk half-way to a sphere.
+    """
+    ours = individuals != NOT_OURS
+    vectors, bird = unit(embeddings[ours]), np.unique(individuals[ours], return_inverse=True)[1]
+    means = np.stack([vectors[bird == one].mean(0) for one in range(bird.max() + 1)])
+    # Two birds would lie opposite each other round their own mean, and every stranger would be one of them.
+    centre = means.mean(0) * (len(means) - 1) / len(means)
+    main = np.linalg.eigh((vectors - centre).T @ (vectors - centre))[1][:, -_DIMENSIONS:]
+    spread = ((vectors - means[bird]) @ main).astype(np.float64)
     sizes, directions = np.linalg.eigh(spread.T @ spread / len(spread))
-    whitening = (directions / np.sqrt(sizes + max(sizes.mean(), 1e-6))).astype(np.float32)
-    centre = np.mean([own.mean(0) for own in owns], 0) * (len(owns) - 1) / len(owns)
+    whitening = (main @ directions / np.sqrt(sizes + max(sizes.mean(), 1e-8))).astype(np.float32)
     empty = Gallery([], np.zeros(0), np.zeros(0), centre=centre.astype(np.float32), whitening=whitening)
     return empty.of(embeddings, individuals, days)
 

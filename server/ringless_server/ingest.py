@@ -34,7 +34,7 @@ def set_aside(study: Study, station: str, content: bytes, reason: str) -> None:
 
 
 def _row(study: Study, record: Record, station: str) -> tuple[Table, dict[str, Any]]:
-    row = record.model_dump(mode="json", exclude={"kind"}) | {"station": station}
+    row: dict[str, Any] = record.model_dump(mode="json", exclude={"kind"}) | {"station": station}
     if isinstance(record, Identification):
         return schema.identifications, row
     if isinstance(record, Picture):

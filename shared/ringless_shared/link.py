@@ -50,7 +50,7 @@ class Link:
         arrived, self._inbox = self._inbox, []
         for message in arrived:
             if len(message.payload) <= MAX_MESSAGE_BYTES:
-                yield message.topic, message.payload
+                yield message.topic, bytes(message.payload)
             else:
                 log.warning("Ignored a message of more than %d bytes on %r", MAX_MESSAGE_BYTES, message.topic)
 

@@ -16,7 +16,7 @@ from ringless_models.training_settings import SightSettings
 from ringless_shared.bundle import Preprocessing
 
 BATCH = 32
-DIMENSIONS = 128
+DIMENSIONS = 256
 _RATE = 2e-3
 _TRANSFORMER_RATE = 1e-4
 _SCALE, _MARGIN = 12, 0.3
@@ -43,22 +43,23 @@ class Embedder(nn.Module):
             weigh = nn.Conv2d(width, width, features.shape[2:], groups=width, bias=False)
             nn.init.constant_(weigh.weight, 1 / features[0, 0].numel())
             self.pool = nn.Sequential(weigh, nn.BatchNorm2d(width), nn.Flatten())
+        # Only the loss looks through the neck: the features before it know strangers better.
         self.neck = nn.Sequential(nn.Linear(width, DIMENSIONS, bias=False), nn.BatchNorm1d(DIMENSIONS))
         # Markings are seldom symmetric, so a bird's mirror image serves as one more bird to tell apart.
         self.centres = nn.Parameter(torch.randn(birds, 2, DIMENSIONS) * 0.1)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return self.neck((self.pool or self.backbone.forward_head)(self.backbone.forward_features(pictures)))
+        return (self.pool or self.backbone.forward_head)(self.backbone.forward_features(pictures))
 
     def loss(self, pictures: Tensor, classes: Tensor) -> Tensor:
-        cosines = functional.normalize(self(pictures)) @ functional.normalize(self.centres.flatten(0, 1)).T
+        cosines = functional.normalize(self.neck(self(pictures))) @ functional.normalize(self.centres.flatten(0, 1)).T
         return functional.cross_entropy(
             _SCALE * (cosines - _MARGIN * functional.one_hot(classes, cosines.shape[1])), classes
         )
 
 
 def augmented(pixels: np.ndarray, random: Generator) -> np.ndarray:
-    pixels = augment.viewpoint(pixels, random, random.normal(0, 0.17), zoom=0.18, skew=0.1)
+    pixels = augment.viewpoint(pixels, random, random.normal(0, 0.14), zoom=0.15, skew=0.08)
     if random.random() < 0.7:
         pixels = augment.roll(pixels, random)
     if random.random() < 0.3:
@@ -97,7 +98,8 @@ class CompactRecipe:
         if self._rehearsed:
             earlier, earlier_names = self._rehearsed
             centres = network.centres.detach().clone()
-            centres[np.isin(names, earlier_names)] = earlier.centres.detach().cpu()[np.isin(earlier_names, names)]
+            _, here, there = np.intersect1d(names, earlier_names, return_indices=True)
+            centres[here.tolist()] = earlier.centres.detach().cpu()[there.tolist()]
             network.load_state_dict(earlier.state_dict() | {"centres": centres})
             share = 1 - _REHEARSAL_SHARE
 

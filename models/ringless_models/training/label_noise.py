@@ -14,7 +14,7 @@ def suspects(embeddings: np.ndarray, individuals: np.ndarray) -> np.ndarray:
 
     No bird loses more than a quarter of its pictures: past that, the fault is more likely the network's.
     """
-    embeddings = unit(embeddings)
+    embeddings = unit(unit(embeddings) - unit(embeddings).mean(0))
     names, bird = np.unique(individuals, return_inverse=True)
     sums = np.stack([embeddings[bird == one].sum(0) for one in range(len(names))])
     own = (embeddings * unit(sums[bird] - embeddings)).sum(1)

@@ -130,7 +130,7 @@ def measure(
 
     def lookalike(one: int) -> np.ndarray:
         theirs = np.flatnonzero((individuals == nearest[one]) & ~validation)
-        return crops.pixels[theirs[(embeddings[theirs] @ embeddings[one]).argmax()]]
+        return crops.pixels[theirs[(gallery.looks(embeddings[theirs]) @ gallery.looks(embeddings[one])).argmax()]]
 
     wrong, good = tested[~right[tested]], tested[right[tested]]
     pairs = Counter(zip(individuals[wrong].tolist(), nearest[wrong].tolist(), strict=True))

@@ -1,6 +1,7 @@
 """Recipe `vgg19`: the classifier of Ferreira et al. (2020)."""
 
 from dataclasses import replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -127,7 +128,9 @@ class Vgg19Recipe:
 
         # Each phase starts from the best network so far, and ends when over ten epochs in a row are no better.
         saved, best = job.folder / "epochs.pt", job.folder / "best.pt"
-        state = load_state(saved) if saved.exists() else {"phase": 0, "epoch": 1, "stale": 0, "loss": float("inf")}
+        state: dict[str, Any] = {"phase": 0, "epoch": 1, "stale": 0, "loss": float("inf")}
+        if saved.exists():
+            state = load_state(saved)
         while state["phase"] < 2:
             kind, rate = ((torch.optim.Adam, RATE), (torch.optim.SGD, RATE / 10))[state["phase"]]
             optimiser = kind(network.parameters(), rate)

@@ -64,7 +64,7 @@ def take_picture(study: Study, connection: Connection, item: Listed, cropped: bo
             connection.execute(pictures.update().where(pictures.c.id == old.id).values(when))
         return old._asdict() | (when if old.day is None else {}), False
     name = f"{_safe(item.path.stem)}_{sha256[:12]}.{_safe(item.path.suffix.lower())}"
-    row = when | {
+    row: dict[str, Any] = when | {
         "id": sha256[:32],
         "station": item.station,
         "trigger": "import",
