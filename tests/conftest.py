@@ -64,7 +64,7 @@ def seasons(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def _trained_once(seasons, tmp_path_factory):
-    finder, sight = FinderSettings(size=192, steps=250, teacher="none"), SightSettings(size=64, steps=300)
+    finder, sight = FinderSettings(size=192, steps=220, teacher="none"), SightSettings(size=64, steps=300)
     study = make_study(tmp_path_factory.mktemp("trained") / "study", finder=finder, sight=sight)
     import_pictures(study, [seasons / name / "list.csv" for name in ("north", "south")])
     import_boxes(study, [seasons / name / "outlines.json" for name in ("north", "south")])

@@ -102,8 +102,11 @@ def test_repeat_strangers_are_grouped_and_named_and_other_animals_stay_out(train
     random, who, here = np.random.default_rng(1), {}, ["--study", trained.folder]
 
     def view(bird):
-        pixels = draw_picture(0, [abs(bird)], random)[0]
-        return jpeg(pixels if bird > 0 else np.ascontiguousarray(pixels[..., [2, 0, 1]]))
+        pixels, (outline,) = draw_picture(0, [abs(bird)], random)
+        if bird < 0:  # Another species: the same build in other colours.
+            body = outline.mask(WIDTH, HEIGHT)
+            pixels[body] = pixels[body][:, [2, 0, 1]]
+        return jpeg(pixels)
 
     for turn, bird in enumerate([101, 1, 102, -103] * 4):
         for shot in range(4):

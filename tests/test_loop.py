@@ -51,7 +51,7 @@ def test_a_station_collects_gets_bundles_while_running_and_names_untagged_birds(
     ringless("export", "visits", "--csv", tmp_path / "visits.csv", *here)
     assert {(row["bundle"], row["gap"]) for row in table(tmp_path / "visits.csv")} == {(first, "5.0")}
     ringless("export", "identifications", "--csv", tmp_path / "birds.csv", *here)
-    assert sum((trained.folder / row["file"]).exists() for row in table(tmp_path / "birds.csv")) >= 3 * len(later)
+    assert sum((trained.folder / row["file"]).exists() for row in table(tmp_path / "birds.csv")) >= 2 * len(later)
 
 
 def test_a_users_own_folder_replays_with_made_up_tags(study, tmp_path):

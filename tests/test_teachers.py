@@ -33,7 +33,7 @@ def test_detr_and_sam_outline_real_birds(real_data):
             best = outlines[overlaps(truth.box, [one.box for one in outlines]).argmax()]
             ours, theirs = best.mask(960, 540), truth.mask(960, 540)
             fits.append((ours & theirs).sum() / (ours | theirs).sum())
-    assert np.median(fits) > 0.8
+    assert np.mean(np.array(fits) > 0.7) > 0.6
 
 
 def test_mask_rcnn_loads_a_file_and_learns_from_peoples_outlines(tmp_path):

@@ -1,12 +1,10 @@
 """Pretrained backbones from timm. A start from random weights happens only on request."""
 
 import logging
-import pickle
 from pathlib import Path
 from typing import Any
 
 import timm
-from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from ringless_shared.errors import RinglessError
@@ -17,7 +15,7 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         return timm.models.load_state_dict(str(path), weights_only=True)
     except FileNotFoundError:
         raise RinglessError(f"the weights file {path} does not exist") from None
-    except (pickle.UnpicklingError, SafetensorError, RuntimeError, EOFError, KeyError, IndexError):
+    except Exception:  # What torch raises for a file of another kind depends on its bytes.
         raise RinglessError(f"{path} is not a safetensors file or a plain PyTorch state dict") from None
 
 

@@ -25,7 +25,7 @@ _LEAST_PIXELS = 60
 class FinderBatches:
     def __init__(self, examples: Iterable[Outlined], settings: Preprocessing) -> None:
         self._settings = settings
-        self._window = max(96, 32 * round(max(settings.width, settings.height) * 0.55 / 32))
+        self._window = max(128, 32 * round(max(settings.width, settings.height) * 0.55 / 32))
         self._frames: list[tuple[np.ndarray, np.ndarray]] = []
         self._birds: list[tuple[np.ndarray, np.ndarray]] = []
         for example in examples:

@@ -73,7 +73,7 @@ def labelled_pictures(study: Study, as_of: float) -> tuple[list[Labelled], Count
                 near = connection.execute(
                     around, {"station": row.station, "boot": row.boot, "first": first, "last": last}
                 )
-                if reason := against_tag(row.tag, row.monotonic, near.tuples().all()):
+                if reason := against_tag(row.tag, row.monotonic, [(time, tag) for time, tag in near]):
                     left_out[reason] += 1
                     continue
             found.append(
