@@ -16,8 +16,8 @@ import numpy as np
 import timm
 import torch
 import torchvision
-from harness import DATA, WORK, Figure, ringless, run_rows
 
+from harness import DATA, WORK, Figure, ringless, run_rows
 from ringless_device.clock import SystemClock
 from ringless_device.journal import Journal
 from ringless_device.recognition import Recognition
@@ -54,12 +54,16 @@ def _station(study: Study, bundle: Path, files: list[Path], card: Path) -> float
     journal, clock = Journal(card), SystemClock()
     (card / "bundles").symlink_to(bundle.parent)
     journal.set_notes(received=bundle.name)
-    recognition = Recognition(settings.load(settings.StationSettings, study.folder / "stations" / "trial.toml"), journal)
+    recognition = Recognition(
+        settings.load(settings.StationSettings, study.folder / "stations" / "trial.toml"), journal
+    )
     recognition.step(clock)
     for jpeg in map(Path.read_bytes, files):
         same = {"trigger": "motion", "tag": None, "cropped": False, "perch": WHOLE_PICTURE}
         sha256 = hashlib.sha256(jpeg).hexdigest()
-        journal.add_picture(Picture(id=uuid.uuid4().hex, stamp=clock.now(), sha256=sha256, size=len(jpeg), **same), jpeg)
+        journal.add_picture(
+            Picture(id=uuid.uuid4().hex, stamp=clock.now(), sha256=sha256, size=len(jpeg), **same), jpeg
+        )
     return _seconds(lambda: recognition.step(clock), len(files))
 
 
@@ -98,7 +102,9 @@ def sight() -> list[Figure]:
         command = {}
         for count in (FEW, MANY):
             files = _frames(folder / str(count), count)
-            command[count] = ringless("identify", folder / str(count), "--csv", folder / "out.csv", "--bundle", bundle) / count
+            command[count] = (
+                ringless("identify", folder / str(count), "--csv", folder / "out.csv", "--bundle", bundle) / count
+            )
         station = _station(study, bundle, files, folder / "card")
         recogniser = Recogniser(bundle)
         birds = np.mean([len(recogniser.find(open_picture(file))) for file in files])
@@ -118,7 +124,9 @@ def sight() -> list[Figure]:
         Figure(f"identify, {MANY} frames with start-up, ms per frame", 1000 * command[MANY]),
         Figure("SSDlite and Swin-T in onnxruntime, ms per frame", 1000 * today),
         Figure("Mask R-CNN in torch and VGG19 in onnxruntime, ms per frame", 1000 * paper),
-        Figure("times as fast as SSDlite and Swin-T, at the slower interface", today / max(station, command[MANY]), least=2),
+        Figure(
+            "times as fast as SSDlite and Swin-T, at the slower interface", today / max(station, command[MANY]), least=2
+        ),
         Figure("times as fast as Mask R-CNN and VGG19", paper / max(station, command[MANY]), least=100),
     ]
 

@@ -36,9 +36,7 @@ def test_find_gives_a_row_per_bird_and_names_the_files_it_cannot_read(trained, r
     truth = _draw(tmp_path / "in" / "two.PNG", [1, 2])
     _draw(tmp_path / "in" / "none.jpg", [])
     (tmp_path / "in" / "broken.jpg").write_bytes(b"\xff\xd8")
-    text = ringless(
-        "find", tmp_path / "in", "--csv", tmp_path / "out.csv", "--bundle", choose_bundle(trained, None), fails=True
-    )
+    text = ringless("find", tmp_path / "in", "--csv", tmp_path / "out.csv", "--bundle", choose_bundle(trained, None))
     assert "broken.jpg is damaged" in text
     found = table(tmp_path / "out.csv")
     assert [row["file"] for row in found] == [str(tmp_path / "in" / "two.PNG")] * 2

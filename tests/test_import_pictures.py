@@ -87,7 +87,7 @@ def test_bad_files_are_named_and_the_good_ones_kept(study, ringless, tmp_path):
     (tmp_path / "list.csv").write_text(
         "file,individual\ngood.jpg,../../x\ncut.jpg,A\ngone.jpg,A\ntwice.jpg,A\ntwice.jpg,B"
     )
-    text = ringless("import", "pictures", tmp_path / "list.csv", "--study", study.folder, fails=True)
+    text = ringless("import", "pictures", tmp_path / "list.csv", "--study", study.folder)
     assert all(part in text for part in ("cut.jpg is damaged", "gone.jpg does not exist", "both A and B"))
     assert _stored(study) == [("", None), ("../../x", None)]
     assert len(list(study.media.rglob("*.jpg"))) == 2

@@ -8,18 +8,17 @@ from ringless_shared.errors import RinglessError
 from scaffold import TAG, a_picture, a_read
 
 
-def test_only_delivered_and_recognised_pictures_make_room(tmp_path):
+def test_only_delivered_pictures_make_room(tmp_path):
     journal = Journal(tmp_path)
-    unsent, recorded, delivered, unrecognised = pictures = [a_picture(n, bytes([n])) for n in range(4)]
+    unsent, recorded, delivered = pictures = [a_picture(n, bytes([n])) for n in range(3)]
     for n, picture in enumerate(pictures):
         journal.add_picture(picture, bytes([n]))
-    journal.set_received([recorded.id, delivered.id, unrecognised.id])
-    journal.set_file([delivered.id, unrecognised.id], "delivered")
-    journal.set_recognised(3)
+    journal.set_received([recorded.id, delivered.id])
+    journal.set_file([delivered.id], "delivered")
     make_room(journal, reserve=0)
     assert journal.path_of(delivered).exists()
     make_room(journal, reserve=10**18)
-    assert [journal.path_of(one).exists() for one in pictures] == [True, True, False, True]
+    assert [journal.path_of(one).exists() for one in pictures] == [True, True, False]
     assert journal.path_of(unsent).name.startswith(f"{TAG}_2025-05-01_12-00-00")
 
 

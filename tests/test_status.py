@@ -4,7 +4,7 @@ from ringless_server import ingest
 from ringless_server.stations import add_station
 from ringless_shared.messages import Heartbeat, Refusal
 from ringless_shared.records import Bird, Identification
-from scaffold import a_picture, send
+from scaffold import a_picture, a_read, send
 
 BEAT = Heartbeat(
     version="1",
@@ -22,9 +22,11 @@ BEAT = Heartbeat(
 def test_tagged_pictures_with_no_bird_found_ask_for_boxes(study, ringless):
     add_station(study, "oak")
     ingest.store_heartbeat(study, "oak", BEAT)
-    for number in range(20):
-        picture = a_picture(number, b"x")
-        birds = (Bird(box=(0, 0, 1, 1), found=1, verdict=None),) * (number % 2)
+    for number in range(30):
+        picture = a_picture(2 * number, b"x")
+        if number < 20:  # The others were taken just after the bird had left.
+            send(study, "oak", [a_read(2 * number + 0.3)])
+        birds = (Bird(box=(0, 0, 1, 1), found=1, verdict=None),) * (number < 10)
         send(
             study, "oak", [picture, Identification(id=uuid.uuid4().hex, picture=picture.id, bundle="old", birds=birds)]
         )

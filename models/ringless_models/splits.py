@@ -28,11 +28,12 @@ class Origins:
 
 
 def hold_out(groups: np.ndarray, share: float = _SHARE) -> np.ndarray:
-    """Whole groups, from the last, until they make `share`: never all, and not over half if that can be helped."""
+    """Whole groups, from the last, until they make `share`. One that would take too much from training is skipped."""
     names, sizes = np.unique(groups, return_counts=True)
-    held, total = [], 0
-    for name, size in zip(names[::-1], sizes[::-1], strict=True):
-        if total < share * len(groups) and total + size <= len(groups) / 2:
+    held, total = [], 0.0
+    for name, size in zip(names[::-1], sizes[::-1] / len(groups), strict=True):
+        most = 0.5 if total < share / 3 else min(0.5, 2 * share)
+        if total < share and total + size <= most:
             held.append(name)
             total += size
     return np.isin(groups, held)
@@ -95,8 +96,7 @@ def most_varied(looks: np.ndarray, count: int) -> list[int]:
 
 def spread(groups: np.ndarray, most: int) -> np.ndarray:
     """At most `most` indices, in order, shared as evenly as can be among the groups and along each."""
-    turn = np.zeros(len(groups))
-    for name in np.unique(groups):
-        own = np.flatnonzero(groups == name)
-        turn[own] = np.random.default_rng(0).permutation(len(own))
-    return np.sort(np.argsort(turn, kind="stable")[:most])
+    shuffled = np.random.default_rng(0).permutation(len(groups))
+    order = shuffled[np.argsort(groups[shuffled], kind="stable")]
+    turn = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return np.sort(order[np.argsort(turn, kind="stable")[:most]])

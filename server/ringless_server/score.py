@@ -75,26 +75,26 @@ def score_replays(study: Study, truths: list[Path], bundle_name: str | None = No
     if manifest.sight is None:
         raise RinglessError(f"bundle {manifest.name} has no sight model")
     known = set(Gallery.load(folder / manifest.sight.gallery).names) - {NOT_OURS}
-    acts: dict[tuple[object, ...], list[tuple[float, float]]] = defaultdict(list)
+    acts: dict[tuple[str, str, str | None], list[tuple[float, float]]] = defaultdict(list)
     for truth in truths:
-        for line, row in read_table(truth, ["station", "visit", "start", "end", "individual", "tag"]):
+        for line, row in read_table(truth, ["boot", "visit", "start", "end", "individual", "tag"]):
             try:
                 start, end = (datetime.fromisoformat(row[name]).timestamp() - _EARLY for name in ("start", "end"))
             except ValueError:
                 raise RinglessError(f"{truth}, line {line}: the times are not as the replay wrote them") from None
             if row["individual"]:
                 name = next((one for one in (row["tag"], row["individual"]) if one in known), None)
-                acts[truth, row["visit"], row["station"], name].append((start, end))
+                acts[row["boot"], row["visit"], name].append((start, end))
 
     by_picture, by_visit = Tally(), Tally()
     pictures, identifications, visits = schema.pictures, schema.identifications, schema.visits
     with study.store.connect() as connection:
-        for (_, _, station, who), spans in acts.items():
-            name, start, end = str(who) if who else None, min(spans)[0], max(spans)[1]
+        for (boot, _, name), spans in acts.items():
+            start, end = min(spans)[0], max(spans)[1]
             seen = connection.execute(
                 select(pictures.c.utc, identifications.c.birds)
                 .join(identifications, identifications.c.picture == pictures.c.id)
-                .where(pictures.c.station == station, pictures.c.utc.between(start, end))
+                .where(pictures.c.boot == boot, pictures.c.utc.between(start, end))
                 .where(identifications.c.bundle == manifest.name)
             ).all()
             for first, last in spans:
@@ -102,7 +102,7 @@ def score_replays(study: Study, truths: list[Path], bundle_name: str | None = No
                 by_picture.add(name, [(bird["found"], Verdict(**bird["verdict"])) for bird in birds])
             stays = connection.execute(
                 select(visits).where(
-                    visits.c.station == station, visits.c.utc.between(start, end), visits.c.bundle == manifest.name
+                    visits.c.boot == boot, visits.c.utc.between(start, end), visits.c.bundle == manifest.name
                 )
             )
             by_visit.add(

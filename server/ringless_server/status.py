@@ -5,11 +5,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
-from sqlalchemy import Connection, func, select
+from sqlalchemy import func, select
 
 from ringless_server import schema
 from ringless_server.bundles import all_bundles
-from ringless_server.retrain.label_rule import ASK_FOR_BOXES, HIGH_MISS_RATE
+from ringless_server.miss_rate import ASK_FOR_BOXES, HIGH_MISS_RATE, live_miss_rate
 from ringless_server.rollout import ONLINE_SECONDS, deployed
 from ringless_server.study import Study
 from ringless_shared.messages import UNREADABLE, Heartbeat
@@ -65,19 +65,6 @@ def is_served(study: Study) -> bool:
         return True
 
 
-def _miss_rate(connection: Connection, station: str, running: str | None) -> float | None:
-    """A tag says that a bird was there, so each tagged picture tests the running finder."""
-    pictures, identifications = schema.pictures, schema.identifications
-    query = (
-        select(identifications.c.birds)
-        .join(pictures, pictures.c.id == identifications.c.picture)
-        .where(pictures.c.station == station, pictures.c.tag.is_not(None), ~pictures.c.cropped)
-        .where(identifications.c.bundle == running)
-    )
-    finds = connection.scalars(query.order_by(pictures.c.utc.desc()).limit(200)).all() if running else []
-    return finds.count([]) / len(finds) if len(finds) >= 10 else None
-
-
 def station_statuses(study: Study) -> list[StationStatus]:
     def per_station(table: Any, *conditions: Any) -> dict[str, int]:
         query = select(table.c.station, func.count()).where(*conditions).group_by(table.c.station)
@@ -98,7 +85,7 @@ def station_statuses(study: Study) -> list[StationStatus]:
                 pictures=pictures.get(row.name, 0),
                 visits=visits.get(row.name, 0),
                 heartbeat=row.heartbeat,
-                miss_rate=_miss_rate(connection, row.name, (row.heartbeat or {}).get("running")),
+                miss_rate=live_miss_rate(connection, row.name, (row.heartbeat or {}).get("running")),
             )
             for row in connection.execute(select(schema.stations).order_by(schema.stations.c.name))
         ]

@@ -17,7 +17,7 @@ from ringless_models.training.sight_figures import jpeg_text
 from ringless_server import schema
 from ringless_server.bundles import choose_bundle
 from ringless_server.pages import templates
-from ringless_server.progress import progress
+from ringless_server.progress import progress, say
 from ringless_server.retrain.provenance import read_provenance
 from ringless_server.store import put
 from ringless_server.study import Study
@@ -49,7 +49,11 @@ def _visits(study: Study, recogniser: Recogniser, rows: list[Any]) -> list[_Visi
     ):
         tracker, own = Tracker(recogniser.gallery, VISIT_GAP_SECONDS), dict[int, _Visit]()
         for row in together:
-            picture = open_picture(study.media / row.path)
+            try:
+                picture = open_picture(study.media / row.path)
+            except RinglessError as error:
+                say(f"Skipped: {error}")
+                continue
             sightings = recogniser.identify(picture, row.cropped)
             tracker.close(row.utc or 0)
             tracks = tracker.see(row.utc or 0, sightings)

@@ -1,12 +1,12 @@
 """Pretrained backbones from timm. A start from random weights happens only on request."""
 
-import logging
 from pathlib import Path
 from typing import Any
 
 import timm
 from torch import Tensor, nn
 
+from ringless_models.training.quiet import quiet
 from ringless_shared.errors import RinglessError
 
 
@@ -27,9 +27,9 @@ def load_backbone(name: str, weights: str | None, size: int | None = None, **opt
     configuration = None if on_hub else timm.models.get_pretrained_cfg(name)
     if size and configuration and configuration.fixed_input_size:
         options["img_size"] = size
-    logging.getLogger("timm").setLevel(logging.ERROR)  # It warns of the classifier that Ringless leaves off.
     try:
-        backbone = timm.create_model(name, pretrained=weights is None, **options)
+        with quiet():
+            backbone = timm.create_model(name, pretrained=weights is None, **options)
     except (OSError, RuntimeError) as error:
         raise RinglessError(
             f"could not get the pretrained weights of {name} ({str(error).splitlines()[0][:100]}). "

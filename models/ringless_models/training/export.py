@@ -2,10 +2,7 @@
 
 import copy
 import importlib.util
-import logging
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -15,20 +12,11 @@ from torch import nn
 
 from ringless_models.preprocessing import to_input
 from ringless_models.training.loop import Job
+from ringless_models.training.quiet import quiet
 from ringless_shared.bundle import Preprocessing
 from ringless_shared.errors import RinglessError
 
 CALIBRATION_PICTURES = 128
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(logging.NOTSET)
 
 
 class _Samples(quantization.CalibrationDataReader):
@@ -39,7 +27,7 @@ class _Samples(quantization.CalibrationDataReader):
         return next(self._feeds, None)
 
 
-def _quantise_onnx(exact: Path, inputs: Iterator[np.ndarray], int8: Path) -> None:
+def _quantise_onnx(exact: Path, inputs: Iterator[np.ndarray], int8: Path, clip: bool) -> None:
     quantization.quantize_static(
         exact,
         int8,
@@ -50,6 +38,7 @@ def _quantise_onnx(exact: Path, inputs: Iterator[np.ndarray], int8: Path) -> Non
         # x86 without VNNI saturates on 8-bit weights and ARM does not. With 7 bits, what the
         # server measures is what a station computes.
         reduce_range=True,
+        extra_options={"CalibMovingAverage": clip},
     )
 
 
@@ -75,16 +64,21 @@ def check_format(format: str) -> None:
         raise RinglessError("--format tflite needs Ringless's [tflite] extra")
 
 
-def export(job: Job, name: str, network: nn.Module, pixels: np.ndarray, settings: Preprocessing) -> tuple[Path, Path]:
-    """The float and the int8 file. `pixels` are training pictures, which set the ranges of the activations."""
+def export(
+    job: Job, name: str, network: nn.Module, pixels: np.ndarray, settings: Preprocessing, clip: bool = False
+) -> tuple[Path, Path]:
+    """The float and the int8 file. `pixels` are training pictures, which set the ranges of the activations.
+
+    With `clip`, a range is a typical picture's and not the widest. That suits an embedding, and would cut a box short.
+    """
     network = copy.deepcopy(network).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     exact, int8 = job.folder / f"{name}-float.onnx", job.folder / f"{name}.{job.format}"
     example = (torch.from_numpy(to_input(pixels[:1], settings)),)
     inputs = (to_input(one[None], settings) for one in pixels)
-    with _quiet():
+    with quiet():
         torch.onnx.export(network, example, exact, input_names=["picture"], external_data=False, verbose=False)
         if job.format == "tflite":
             _quantise_for_litert(network, example, inputs, int8)
         else:
-            _quantise_onnx(exact, inputs, int8)
+            _quantise_onnx(exact, inputs, int8, clip)
     return exact, int8

@@ -1,12 +1,14 @@
 """The training loop that every recipe shares, and that resumes where it was interrupted."""
 
 import math
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -89,6 +91,7 @@ def fit(
     """Train for `steps` batches from `draw`, whose arrays, pictures first, are what `loss_of` takes."""
     device = best_device()
     network.to(device).train()
+    cv2.setNumThreads(0)  # Its threads gain nothing on small pictures, and do not survive a fork.
     rates = [group["lr"] for group in optimiser.param_groups]
     checkpoint = job.folder / f"{stage.replace(' ', '-')}.pt"
     done = 0
@@ -101,8 +104,8 @@ def fit(
         _Batches(draw, [job.seed, *stage.encode()]),
         batch_size=None,
         sampler=range(done, steps),
-        # On a CPU the cores are better spent on the network.
-        num_workers=min(8, torch.get_num_threads()) if device.type == "cuda" else 0,
+        # On a CPU the cores are better spent on the network. Workers must be forked to inherit `draw`.
+        num_workers=min(8, torch.get_num_threads()) if device.type == "cuda" and sys.platform == "linux" else 0,
     )
     saved = time.monotonic()
     for step, (inputs, *targets) in enumerate(job.progress(batches, f"Training {stage}", steps, done), done):

@@ -148,7 +148,7 @@ class SightTraining:
         pixels = self._crops.pixels
         network = self._recipe.train(job, pixels, self._origins, training, validation, rehearsal)
         some = np.flatnonzero(training)[spread(self._origins.individuals[training], CALIBRATION_PICTURES)]
-        return network, *export(job, "sight", network, pixels[some], self._spec.input)
+        return network, *export(job, "sight", network, pixels[some], self._spec.input, clip=True)
 
     def _embed(self, model: Path, what: str) -> tuple[Sight, np.ndarray]:
         sight, pixels = Sight(load_runtime(model, torch.get_num_threads()), self._spec), self._crops.pixels

@@ -16,6 +16,7 @@ from ringless_models.pictures import open_picture
 from ringless_models.preprocessing import shrink, to_input
 from ringless_models.training.backbones import read_weights
 from ringless_models.training.loop import Job, best_device, fit
+from ringless_models.training.quiet import quiet
 from ringless_shared.bundle import Preprocessing
 from ringless_shared.errors import RinglessError
 
@@ -30,13 +31,13 @@ class Teacher(Protocol):
     def outline(self, picture: Image.Image) -> list[Outline]: ...
 
 
-def _from_hub(kind: Any, name: str, **options: Any) -> Any:
+@quiet()
+def _from_hub(kind: str, name: str, **options: Any) -> Any:
     import transformers
 
-    transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        return kind.from_pretrained(name, **options)
+        return getattr(transformers, kind).from_pretrained(name, **options)
     except OSError as error:
         raise RinglessError(
             f"could not get {name} ({str(error).splitlines()[0][:100]}). "
@@ -66,13 +67,11 @@ class Sam:
 
     @cached_property
     def _model(self) -> Any:
-        from transformers import Sam2Config, Sam2Model
-
-        config = _from_hub(Sam2Config, SAM)
+        config = _from_hub("Sam2Config", SAM)
         config.prompt_encoder_config.image_size = self._SIDE
         config.vision_config.backbone_config.image_size = [self._SIDE] * 2
         config.vision_config.backbone_feature_sizes = [[self._SIDE // stride] * 2 for stride in (4, 8, 16)]
-        return _from_hub(Sam2Model, SAM, config=config).to(best_device()).eval()
+        return _from_hub("Sam2Model", SAM, config=config).to(best_device()).eval()
 
     @torch.inference_mode()
     def complete(self, picture: Image.Image, outlines: list[Outline]) -> list[Outline]:
@@ -96,9 +95,7 @@ class Sam:
 
 class DetrSam:
     def __init__(self) -> None:
-        from transformers import DetrForObjectDetection
-
-        self._detr = _from_hub(DetrForObjectDetection, DETR).to(best_device()).eval()
+        self._detr = _from_hub("DetrForObjectDetection", DETR).to(best_device()).eval()
         self._sam = Sam()
 
     @torch.inference_mode()
@@ -119,6 +116,7 @@ class MaskRcnn:
     def __init__(self, weights: str | None, long_side: int = _LONG_SIDE) -> None:
         from torchvision.models.detection import MaskRCNN, MaskRCNN_ResNet50_FPN_Weights
         from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
+        from torchvision.ops import FrozenBatchNorm2d
 
         self._long_side = long_side
         backbone = resnet_fpn_backbone(backbone_name="resnet50", weights=None)
@@ -132,6 +130,9 @@ class MaskRcnn:
             ) from None
         except RuntimeError:
             raise RinglessError(f"{weights} does not hold weights for torchvision's Mask R-CNN R50 FPN") from None
+        for layer in self._model.modules():
+            if isinstance(layer, FrozenBatchNorm2d):
+                layer.eps = 0  # As the COCO weights were trained.
         self._model.to(best_device()).eval()
 
     def fine_tune(self, job: Job, examples: list[Outlined], epochs: int = 10) -> None:

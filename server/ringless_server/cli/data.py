@@ -25,8 +25,9 @@ app.add_typer(imports, name="import")
 
 
 def _summarise(summary: "Summary", things: str) -> None:
-    print(f"Imported {summary.added} {things}; {summary.already} were there already.", *summary.notes, sep="\n")
-    report_skipped(summary.skipped)
+    if done := summary.added + summary.already:
+        print(f"Imported {summary.added} {things}; {summary.already} were there already.", *summary.notes, sep="\n")
+    report_skipped(summary.skipped, done)
 
 
 def _name(text: str) -> str:

@@ -112,7 +112,7 @@ def _recogniser(study: Path | None, bundle: str | None) -> "Recogniser":
 
 def _summarise(csv: Path, rows: int, files: int, skipped: list[str]) -> None:
     print(f"Wrote {rows} rows for {files} files to {csv}")
-    report_skipped(skipped)
+    report_skipped(skipped, files)
 
 
 @app.command()

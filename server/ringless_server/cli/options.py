@@ -34,9 +34,13 @@ def open_study(folder: Path | None) -> "Study":
     return Study(folder or _given_before_command)
 
 
-def report_skipped(skipped: list[str]) -> None:
-    """The rest of the work stands, and the exit status tells a script that not all was done."""
+def report_skipped(skipped: list[str], done: int) -> None:
+    """A damaged file among good ones is ordinary. A command fails when it could use none."""
+    if len(skipped) == 1 and not done:
+        raise RinglessError(skipped[0])
     for reason in skipped[:_SKIPS_SHOWN]:
         typer.echo(f"Skipped: {reason}", err=True)
+    if skipped and not done:
+        raise RinglessError(f"none of the {len(skipped)} files could be used")
     if skipped:
-        raise RinglessError(f"{len(skipped)} files were skipped")
+        print(f"Skipped {len(skipped)} of {len(skipped) + done} files.")

@@ -14,9 +14,9 @@ from ringless_models.splits import hold_out, most_varied, scenes, spread, thumbn
 from ringless_models.training.loop import Job
 from ringless_models.training.teachers import DetrSam, MaskRcnn, Sam, Teacher
 from ringless_server import schema
+from ringless_server.miss_rate import ASK_FOR_BOXES, HIGH_MISS_RATE, TAG_STAYED
 from ringless_server.progress import progress
 from ringless_server.retrain.fingerprint import fingerprint, weights_mark
-from ringless_server.retrain.label_rule import ASK_FOR_BOXES, HIGH_MISS_RATE
 from ringless_server.store import put
 from ringless_server.study import Study
 from ringless_shared.errors import RinglessError, TooLittleData
@@ -122,7 +122,11 @@ def gather_outlines(study: Study, job: Job, as_of: float) -> FinderData | None:
     """None where the study has no whole pictures. `job.steps` also cuts the teacher's sample short."""
     pictures = schema.pictures
     query = (
-        select(*pictures.c["id", "path", "station", "day", "trigger", "tag"], schema.labels.c.individual)
+        select(
+            *pictures.c["id", "path", "station", "day", "trigger"],
+            TAG_STAYED.label("tagged"),
+            schema.labels.c.individual,
+        )
         .outerjoin(schema.labels)
         .where(pictures.c.arrived <= as_of, ~pictures.c.cropped)
         .order_by(pictures.c.id)
@@ -171,7 +175,7 @@ def gather_outlines(study: Study, job: Job, as_of: float) -> FinderData | None:
 
 def _believable(examples: list[tuple[Any, Outlined]], notes: list[str]) -> list[tuple[Any, Outlined]]:
     """Where a tag or label says that there is a bird and the teacher sees none, the teacher is wrong."""
-    due = [(row, example) for row, example in examples if row.tag or row.individual not in (None, NOT_OURS)]
+    due = [(row, example) for row, example in examples if row.tagged or row.individual not in (None, NOT_OURS)]
     missed = {row.id for row, example in due if not any(outline.sure for outline in example.outlines)}
     if len(missed) > HIGH_MISS_RATE * len(due):
         notes.append(

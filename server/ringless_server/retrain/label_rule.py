@@ -13,9 +13,6 @@ OFF_PERCH = "the bird was not on the perch"
 TWO_TAGS = "two tags were read"
 ONE_SIDE = "the tag was not read on both sides of the exposure"
 
-HIGH_MISS_RATE = 0.2
-ASK_FOR_BOXES = "Draw boxes on about 100 pictures, then run `ringless import boxes` and retrain."
-
 
 def against_tag(tag: str, exposure: float, reads: Sequence[tuple[float, str]]) -> str | None:
     """`reads` are the times and tags from the same station and boot."""

@@ -72,7 +72,7 @@ def _trade_off(calibration: Calibration) -> str:
     along.axvline(calibration.threshold, color="grey", linestyle="--", label="threshold")
     along.set(xlabel="threshold", ylabel="%")
     for axes in (against, along):
-        axes.legend(frameon=False)
+        axes.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize="small")
         axes.spines[["top", "right"]].set_visible(False)
     drawing = io.BytesIO()
     figure.savefig(drawing, format="svg")

@@ -16,8 +16,9 @@ from ringless_models.pictures import open_picture
 from ringless_models.sight import cut_out
 from ringless_models.splits import NO_DAY, Origins, spread
 from ringless_server import schema
+from ringless_server.miss_rate import ASK_FOR_BOXES, HIGH_MISS_RATE
 from ringless_server.progress import progress
-from ringless_server.retrain.label_rule import ASK_FOR_BOXES, HIGH_MISS_RATE, NO_BIRD, against_birds, against_tag
+from ringless_server.retrain.label_rule import NO_BIRD, against_birds, against_tag
 from ringless_server.study import Study
 from ringless_shared.bundle import Preprocessing
 from ringless_shared.errors import RinglessError
