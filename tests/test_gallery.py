@@ -77,25 +77,33 @@ def test_swapped_and_untagged_birds_are_suspected_and_no_others():
     assert np.flatnonzero(suspects(embeddings, names)).tolist() == [3, 45]
 
 
-def test_two_birds_that_swap_places_keep_their_visits():
+def _visits(frames, interval=2):
     tracker = Tracker(TWO, gap=5)
-    first = tracker.see(0, [_seen(A, 0), _seen(B, 300)])
-    assert tracker.see(2, [_seen(B, 0), _seen(A, 300)]) == first[::-1]
-    assert not tracker.close(6)
-    assert [track.verdict(TWO).individual for track in tracker.close(8)] == ["a", "b"]
+    for turn, frame in enumerate(frames):
+        assert not tracker.close(turn * interval)
+        tracker.see(turn * interval, [_seen(look, 300 * place) for place, look in enumerate(frame)])
+    return sorted((stay.verdict.individual, len(stay.steps)) for stay in tracker.close(len(frames) * interval + 5))
+
+
+def test_two_birds_that_swap_places_keep_their_visits():
+    assert _visits([[A, B], [A, B], [B, A]]) == [("a", 3), ("b", 3)]
 
 
 def test_one_wrong_frame_of_a_video_is_outvoted():
-    tracker = Tracker(TWO, gap=5)
-    for frame, look in enumerate([A, A, B, A, A]):
-        tracker.see(frame / 10, [_seen(look, frame)])
-    (track,) = tracker.close()
-    assert (track.pictures, track.verdict(TWO).individual) == (5, "a")
+    assert _visits([[A], [A], [B], [A], [A]], interval=0.1) == [("a", 5)]
 
 
-@pytest.mark.parametrize("second", [B, C, unit(A + 2 * C)])
-def test_a_bird_that_takes_anothers_place_between_pictures_does_not_take_its_name(second):
-    tracker = Tracker(TWO, gap=5)
-    for turn, look in enumerate([A] * 4 + [second] * 3):
-        tracker.see(2 * turn, [_seen(look)])
-    assert [track.pictures for track in tracker.close() if track.verdict(TWO).individual == "a"] == [4]
+def test_one_lucky_picture_gives_a_stranger_no_name_and_one_poor_picture_ends_no_visit():
+    poor, lucky = unit(A + 1.7 * C), unit(A + 0.8 * C)
+    assert _seen(lucky).verdict.individual == "a"
+    assert _visits([[poor], [poor], [poor], [lucky]]) == [(UNKNOWN, 4)]
+    assert _visits([[A], [poor], [A], [A]]) == [("a", 4)]
+
+
+@pytest.mark.parametrize(("second", "name"), [(B, "b"), (C, UNKNOWN), (unit(A + 2 * C), UNKNOWN)])
+def test_a_bird_that_takes_anothers_place_between_pictures_does_not_take_its_name(second, name):
+    assert _visits([[A]] * 4 + [[second]] * 3) == [("a", 4), (name, 3)]
+
+
+def test_two_strangers_in_turn_are_two_visits():
+    assert _visits([[C], [C], [D]]) == [(UNKNOWN, 1), (UNKNOWN, 2)]

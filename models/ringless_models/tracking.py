@@ -1,6 +1,11 @@
-"""Following birds from picture to picture, so that a visit gets one identity by vote."""
+"""Following birds from picture to picture, so that a visit gets one identity by vote.
+
+A track follows whatever bird stands in a place. Birds take turns on a perch between two pictures, so a
+finished track is cut into visits wherever its scores show, beyond one odd picture, that the bird changed.
+"""
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -13,69 +18,85 @@ from ringless_shared.records import UNKNOWN, Verdict
 _CONTINUOUS_SECONDS = 0.5
 """Between frames this close, a bird cannot leave and another take its place."""
 
-_LEAST_LIKENESS = 0.3
-_NEARLY = 0.7
-"""A picture may join a named visit when it scores this share of the threshold for that name."""
+_CHANGE = 0.3
+"""How much score, summed over pictures, a change of bird must gain to be believed."""
+
+_LEAST_LIKENESS = 0.2
+_LONGEST_SECONDS = 600
 
 
-@dataclass
-class Track:
-    """`origin` is what the caller passed with the picture that began it, `place` the bird's index there."""
+@dataclass(frozen=True)
+class Step:
+    """`origin` is what the caller passed with the picture, and `place` the bird's index in it."""
 
-    number: int
+    time: float
     origin: Any
     place: int
-    start: float
-    end: float
-    last: Sighting
-    pictures: int
-    scores: np.ndarray
-    look: np.ndarray
+    seen: Sighting
 
-    def verdict(self, gallery: Gallery) -> Verdict:
-        return gallery.verdict(self.scores / self.pictures)
+
+@dataclass(frozen=True)
+class Stay:
+    steps: list[Step]
+    verdict: Verdict
+
+
+def mean_look(steps: list[Step]) -> np.ndarray:
+    return unit(np.sum([step.seen.look for step in steps], 0))
 
 
 class Tracker:
     def __init__(self, gallery: Gallery, gap: float) -> None:
         self._gallery = gallery
         self._gap = gap
-        self._begun = 0
-        self.open: list[Track] = []
+        self.open: list[list[Step]] = []
 
-    def close(self, time: float = np.inf) -> list[Track]:
-        """Remove and return the tracks whose bird has by `time` been gone for longer than the gap."""
-        ended = [track for track in self.open if time - track.end > self._gap]
-        self.open = [track for track in self.open if time - track.end <= self._gap]
-        return ended
+    def close(self, time: float = np.inf) -> list[Stay]:
+        """The visits of the tracks that have by `time` been empty for longer than the gap, or gone on too long."""
+        ended = [time - track[-1].time > self._gap or time - track[0].time > _LONGEST_SECONDS for track in self.open]
+        stays = [stay for track, over in zip(self.open, ended, strict=True) if over for stay in self._cut(track)]
+        self.open = [track for track, over in zip(self.open, ended, strict=True) if not over]
+        return stays
 
-    def see(self, time: float, sightings: list[Sighting], origin: Any = None) -> list[Track]:
-        """The track of each sighting. Call `close(time)` first."""
-        merit = np.array([[self._merit(track, time, seen) for track in self.open] for seen in sightings])
-        pairs = dict(pair_off(merit.reshape(len(sightings), len(self.open)), _LEAST_LIKENESS))
-        tracks = []
+    def see(self, time: float, sightings: list[Sighting], origin: Any = None) -> None:
+        """Call `close(time)` first."""
+        merit = np.array([[_merit(track, time, seen) for track in self.open] for seen in sightings])
+        pairs = dict(pair_off(merit.reshape(len(sightings), len(self.open)), 0))
         for place, seen in enumerate(sightings):
-            if place in pairs:
-                track = self.open[pairs[place]]
-                track.end, track.last, track.pictures = time, seen, track.pictures + 1
-                track.scores, track.look = track.scores + seen.scores, track.look + seen.look
-            else:
-                self._begun += 1
-                track = Track(self._begun, origin, place, time, time, seen, 1, seen.scores, seen.look)
-                self.open.append(track)
-            tracks.append(track)
-        return tracks
+            if place not in pairs:
+                self.open.append([])
+            self.open[pairs.get(place, -1)].append(Step(time, origin, place, seen))
 
-    def _merit(self, track: Track, time: float, seen: Sighting) -> float:
-        likeness = float(unit(track.look) @ seen.look)
-        overlap = float(overlaps(track.last.box, seen.box)[0, 0])
-        if time - track.end <= _CONTINUOUS_SECONDS and overlap >= 0.3:
-            return 2 + overlap + max(0, likeness)
-        so_far, threshold = track.scores / track.pictures, self._gallery.threshold
-        if len({track.verdict(self._gallery).individual, seen.verdict.individual} - {UNKNOWN}) == 2:
-            return 0
-        for named, other in ((so_far, seen.scores), (seen.scores, so_far)):
-            if named.max() >= threshold and other[named.argmax()] < _NEARLY * threshold:
-                return 0
-        # Birds take turns on one perch, so after a gap the place only breaks ties.
-        return likeness + 0.2 * overlap if likeness >= _LEAST_LIKENESS else 0
+    def _cut(self, track: list[Step]) -> list[Stay]:
+        """The best run of identities by Viterbi's algorithm, where `unknown` always scores the threshold."""
+        scores = np.array([[*step.seen.scores, self._gallery.threshold] for step in track])
+        # Frames of a video repeat each other, so a second's worth counts as one picture.
+        weights = np.diff([step.time for step in track], prepend=-np.inf).clip(0.05, 1)
+        weights[0] = weights[:2][-1]
+        totals, came_from = np.zeros(scores.shape[1]), []
+        for gains in scores * weights[:, None]:
+            changed = totals.max() - _CHANGE
+            came_from.append(np.where(totals >= changed, np.arange(len(totals)), totals.argmax()))
+            totals = np.maximum(totals, changed) + gains
+        path = [int(totals.argmax())]
+        for earlier in came_from[:0:-1]:
+            path.append(int(earlier[path[-1]]))
+        runs = groupby(zip(path[::-1], track, strict=True), lambda pair: pair[0])
+        return [
+            Stay(steps, self._gallery.verdict(np.mean([step.seen.scores for step in steps], 0)))
+            for steps in ([step for _, step in run] for _, run in runs)
+        ]
+
+
+def _merit(track: list[Step], time: float, seen: Sighting) -> float:
+    """How well a bird continues a track; below zero, it cannot."""
+    last = track[-1]
+    likeness = float(mean_look(track[-5:]) @ seen.look)
+    overlap = float(overlaps(last.seen.box, seen.box)[0, 0])
+    if time - last.time <= _CONTINUOUS_SECONDS and overlap >= 0.3:
+        return 4 + overlap + likeness
+    # Scores cannot tell two strangers apart, and a bird in another place may well be another bird.
+    strangers = last.seen.verdict.individual == seen.verdict.individual == UNKNOWN
+    if likeness < _LEAST_LIKENESS and (strangers or overlap == 0):
+        return -1
+    return 1 + likeness + 0.2 * overlap

@@ -31,5 +31,6 @@ class SightSettings(Frozen):
     size: int = Field(128, ge=32, le=512)
     steps: int | None = Field(None, gt=0)
     masked: bool = True
+    side_view: bool = False
     strangers_accepted: float = Field(0.05, gt=0, lt=1)
     vgg19: Vgg19Settings = Vgg19Settings()

@@ -9,12 +9,12 @@ from PIL import Image
 
 from ringless_models.pictures import open_picture, video_frames
 from ringless_models.recogniser import Recogniser
-from ringless_models.tracking import Track, Tracker
+from ringless_models.tracking import Stay, Tracker
 from ringless_server.annotate import Mark, write_annotated
 from ringless_server.progress import progress
 from ringless_shared.errors import RinglessError
 from ringless_shared.folders import PICTURES, VIDEOS, walk
-from ringless_shared.records import Box
+from ringless_shared.records import Box, Verdict
 from ringless_shared.tables import write_table
 
 FIND_COLUMNS = ("file", "x", "y", "width", "height", "score", "time")
@@ -86,53 +86,47 @@ def find_in_files(recogniser: Recogniser, paths: list[Path], out: Path) -> tuple
     return _tabulate(paths, out, FIND_COLUMNS, rows_of)
 
 
+def _watch(recogniser: Recogniser, video: Path, cropped: bool, gap: float) -> tuple[list[float], list[Stay]]:
+    """The times of the frames looked at, and the visits in order."""
+    assert recogniser.gallery
+    tracker, times, stays = Tracker(recogniser.gallery, gap), [], []
+    for time, frame in video_frames(video, VIDEO_STEP_SECONDS):
+        stays += tracker.close(time)
+        tracker.see(time, recogniser.identify(frame, cropped))
+        times.append(time)
+    # A bird in a single frame of a video is far more often the finder's slip than a visit.
+    stays = [stay for stay in stays + tracker.close() if len(stay.steps) >= min(2, len(times))]
+    return times, sorted(stays, key=lambda stay: stay.steps[0].time)
+
+
 def identify_files(
     recogniser: Recogniser, paths: list[Path], out: Path, cropped: bool, gap: float, annotate: Path | None
 ) -> tuple[int, int, list[str]]:
     """A picture gives a row per bird, and a video a row per visit, with the box where the bird was last seen."""
 
+    def row(file: Path, verdict: Verdict, box: Box) -> tuple[object, ...]:
+        return str(file), verdict.individual, verdict.nearest, verdict.score, *_sides(box), recogniser.name
+
     def rows_of(file: Path) -> Rows:
         if file.suffix.lower() not in VIDEOS:
-            return [
-                (str(file), *seen.verdict.model_dump().values(), *_sides(seen.box), recogniser.name, *[None] * 4)
-                for seen in recogniser.identify(open_picture(file), cropped)
-            ]
-        assert recogniser.gallery
-        tracker, tracks = Tracker(recogniser.gallery, gap), dict[int, Track]()
-        boxes: list[tuple[float, list[tuple[Box, int]]]] = []
-        for time, frame in video_frames(file, VIDEO_STEP_SECONDS):
-            tracker.close(time)
-            seen = tracker.see(time, recogniser.identify(frame, cropped))
-            tracks |= {track.number: track for track in seen}
-            boxes.append((time, [(track.last.box, track.number) for track in seen]))
-        # A bird in a single frame of a video is far more often the finder's slip than a visit.
-        visits = [track for track in tracks.values() if track.pictures >= min(2, len(boxes))]
-        verdicts = {track.number: track.verdict(recogniser.gallery) for track in visits}
+            sightings = recogniser.identify(open_picture(file), cropped)
+            return [(*row(file, seen.verdict, seen.box), *[None] * 4) for seen in sightings]
+        times, stays = _watch(recogniser, file, cropped, gap)
         if annotate:
-            marks = [
-                (
-                    time,
-                    [
-                        Mark(box, f"{number}: {verdicts[number].individual}")
-                        for box, number in birds
-                        if number in verdicts
-                    ],
-                )
-                for time, birds in boxes
-            ]
-            write_annotated(file, annotate, marks)
+            marks: dict[float, list[Mark]] = {time: [] for time in times}
+            for number, stay in enumerate(stays, 1):
+                for step in stay.steps:
+                    marks[step.time].append(Mark(step.seen.box, f"{number}: {stay.verdict.individual}"))
+            write_annotated(file, annotate, list(marks.items()))
         return [
             (
-                str(file),
-                *verdicts[one.number].model_dump().values(),
-                *_sides(one.last.box),
-                recogniser.name,
-                one.number,
-                one.start,
-                one.end,
-                one.pictures,
+                *row(file, stay.verdict, stay.steps[-1].seen.box),
+                number,
+                stay.steps[0].time,
+                stay.steps[-1].time,
+                len(stay.steps),
             )
-            for one in visits
+            for number, stay in enumerate(stays, 1)
         ]
 
     recogniser.identify(Image.new("RGB", (8, 8)), cropped)  # A bundle that lacks a model fails here, once.

@@ -1,7 +1,8 @@
 """Grouping repeat strangers into candidate individuals, and labelling one when a person names it."""
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
@@ -9,10 +10,9 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from sqlalchemy import select
 
-from ringless_models.gallery import unit
 from ringless_models.pictures import open_picture
 from ringless_models.recogniser import Recogniser
-from ringless_models.tracking import Track, Tracker
+from ringless_models.tracking import Stay, Tracker, mean_look
 from ringless_models.training.sight_figures import jpeg_text
 from ringless_server import schema
 from ringless_server.bundles import choose_bundle
@@ -30,40 +30,47 @@ _LIST = "strangers.json"
 _NEWEST_PICTURES = 10_000
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Visit:
     """`pictures` are those with no other bird in them, which are the only ones that a name can label."""
 
-    track: Track
+    look: np.ndarray
     when: str
-    pictures: list[str] = field(default_factory=list)
-    shown: list[str] = field(default_factory=list)
+    pictures: list[str]
+    shown: list[str]
 
 
-def _visits(study: Study, recogniser: Recogniser, rows: list[Any]) -> list[_Visit]:
+def _stays(study: Study, recogniser: Recogniser, rows: list[Any]) -> Iterator[Stay]:
+    """A step's origin is its picture's row, or None where the bird had company."""
     assert recogniser.gallery
-    visits: list[_Visit] = []
+    rows_in_turn = progress(rows, "Looking for strangers", len(rows))
     # A picture with no time is a visit by itself.
-    for _, together in groupby(
-        progress(rows, "Looking for strangers", len(rows)), lambda row: row.station if row.utc else row.id
-    ):
-        tracker, own = Tracker(recogniser.gallery, VISIT_GAP_SECONDS), dict[int, _Visit]()
+    for _, together in groupby(rows_in_turn, lambda row: row.station if row.utc else row.id):
+        tracker = Tracker(recogniser.gallery, VISIT_GAP_SECONDS)
         for row in together:
             try:
-                picture = open_picture(study.media / row.path)
+                sightings = recogniser.identify(open_picture(study.media / row.path), row.cropped)
             except RinglessError as error:
                 say(f"Skipped: {error}")
                 continue
-            sightings = recogniser.identify(picture, row.cropped)
-            tracker.close(row.utc or 0)
-            tracks = tracker.see(row.utc or 0, sightings)
-            if len(tracks) == 1:
-                when = f"{study.local(row.utc):%Y-%m-%d %H:%M}" if row.utc else str(row.day or "undated")
-                visit = own.setdefault(tracks[0].number, _Visit(tracks[0], f"{row.station or 'imported'} {when}"))
-                visit.pictures.append(row.id)
-                if len(visit.shown) < 2:
-                    visit.shown.append(jpeg_text(np.asarray(picture.crop(sightings[0].box))))
-        visits += [visit for visit in own.values() if visit.track.verdict(recogniser.gallery).individual == UNKNOWN]
+            yield from tracker.close(row.utc or 0)
+            tracker.see(row.utc or 0, sightings, row if len(sightings) == 1 else None)
+        yield from tracker.close()
+
+
+def _visits(study: Study, recogniser: Recogniser, rows: list[Any]) -> list[_Visit]:
+    visits = []
+    for stay in _stays(study, recogniser, rows):
+        alone = [step for step in stay.steps if step.origin]
+        if alone and stay.verdict.individual == UNKNOWN:
+            row = alone[0].origin
+            when = f"{study.local(row.utc):%Y-%m-%d %H:%M}" if row.utc else str(row.day or "undated")
+            # The first and the last picture show whether another bird took over.
+            ends = (
+                open_picture(study.media / step.origin.path).crop(step.seen.box) for step in alone[:1] + alone[1:][-1:]
+            )
+            shown, pictures = [jpeg_text(np.asarray(end)) for end in ends], [step.origin.id for step in alone]
+            visits.append(_Visit(mean_look(stay.steps), f"{row.station or 'imported'} {when}", pictures, shown))
     return visits
 
 
@@ -87,7 +94,7 @@ def find_candidates(study: Study) -> list[list[_Visit]]:
     candidates = []
     if len(visits) > 1:
         # Two strangers are one bird at about the likeness at which an enrolled bird would be named.
-        tree = linkage(unit(np.stack([visit.track.look for visit in visits])), "average", "cosine")
+        tree = linkage(np.stack([visit.look for visit in visits]), "average", "cosine")
         groups = fcluster(tree, 1 - made.figures.calibration.same_bird, "distance")
         candidates = [[visits[one] for one in np.flatnonzero(groups == group)] for group in np.unique(groups)]
         candidates = sorted((group for group in candidates if len(group) > 1), key=len, reverse=True)

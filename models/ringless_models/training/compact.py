@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ringless_models.gallery import Gallery, build_gallery
-from ringless_models.preprocessing import to_input
+from ringless_models.preprocessing import GREY, to_input
 from ringless_models.splits import Origins
 from ringless_models.training import augment
 from ringless_models.training.backbones import load_backbone, start_from_file
@@ -23,6 +23,7 @@ _SCALE, _MARGIN = 12, 0.3
 _EPOCHS = 150
 _FEWEST_STEPS, _MOST_STEPS = 600, 12_000
 _REHEARSAL_SHARE = 0.35
+_FULL_RATE_PICTURES = 800
 
 
 class Embedder(nn.Module):
@@ -58,13 +59,20 @@ class Embedder(nn.Module):
         )
 
 
-def augmented(pixels: np.ndarray, random: Generator) -> np.ndarray:
+def has_infrared(crops: np.ndarray) -> bool:
+    """Whether more than the odd picture has no colour."""
+    small = crops[:: 1 + len(crops) // 2000, ::8, ::8].astype(np.int16)
+    coloured = (np.ptp(small, axis=3) > 4) & (np.abs(small - GREY).max(3) > 2)
+    return bool((coloured.mean((1, 2)) < 0.05).mean() > 0.02)
+
+
+def augmented(pixels: np.ndarray, random: Generator, grey: float) -> np.ndarray:
     pixels = augment.viewpoint(pixels, random, random.normal(0, 0.14), zoom=0.15, skew=0.08)
     if random.random() < 0.7:
         pixels = augment.roll(pixels, random)
     if random.random() < 0.3:
         pixels = augment.degrade(pixels, random, 1)
-    pixels = augment.light(pixels, random, grey=0.3)
+    pixels = augment.light(pixels, random, grey)
     return augment.hide_patch(pixels, random) if random.random() < 0.3 else pixels
 
 
@@ -103,17 +111,21 @@ class CompactRecipe:
             network.load_state_dict(earlier.state_dict() | {"centres": centres})
             share = 1 - _REHEARSAL_SHARE
 
+        # Colour is worth keeping unless some cameras cannot see it.
+        grey = 0.3 if has_infrared(crops) else 0.03
+
         def draw(random: Generator) -> tuple[np.ndarray, ...]:
             # Every bird is drawn equally often, however often it came to the feeder.
             classes = random.integers(2 * len(names), size=BATCH)
             views = (crops[random.choice(owns[one // 2])][:, :: -1 if one % 2 else 1] for one in classes)
-            return to_input(
-                np.stack([augmented(np.ascontiguousarray(view), random) for view in views]), self.input
-            ), classes
+            pixels = np.stack([augmented(np.ascontiguousarray(view), random, grey) for view in views])
+            return to_input(pixels, self.input), classes // 2 * 2 if self._settings.side_view else classes
 
         steps = self._settings.steps or np.clip(_EPOCHS * len(crops) // BATCH, _FEWEST_STEPS, _MOST_STEPS)
         convolutional = any(isinstance(layer, nn.BatchNorm2d) for layer in network.backbone.modules())
-        optimiser = adamw(network, _RATE if convolutional else _TRANSFORMER_RATE)
+        # With few pictures, large steps wipe out what the backbone knew before.
+        caution = min(1, len(crops) / _FULL_RATE_PICTURES) ** 0.5
+        optimiser = adamw(network, (_RATE if convolutional else _TRANSFORMER_RATE) * caution)
         stage = "the rehearsal" if rehearsal else "the sight model"
         fit(job, stage, network, optimiser, draw, network.loss, job.cut(max(1, round(steps * share))))
         self._rehearsed = network, names
