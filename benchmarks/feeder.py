@@ -30,9 +30,8 @@ def _figures(study: Study, least_f1: float) -> list[Figure]:
     files = folder / made.spec.model, study.work / f"finder-{made.fingerprint}" / "finder-float.onnx"
     int8, exact = (attempt(Finder(load_runtime(file), made.spec), examples) for file in files)
     shipped, floats = (measure(attempts, made.spec.threshold, made.spec.doubt) for attempts in (int8, exact))
-    # The measure asks for the strictest one-bird rule that keeps 90% of lone birds, whatever the bundle's own.
-    choices = np.arange(0.1, 0.8, 0.01)
-    rules = (measure(int8, threshold, doubt) for doubt in choices for threshold in [min(doubt, made.spec.threshold)])
+    # Like the share of strangers at 90% kept, this is a point on a curve, and not the bundle's own threshold.
+    rules = (measure(int8, threshold, threshold) for threshold in np.arange(0.1, 0.9, 0.01))
     passed = next((rule.crowds_passed for rule in rules if rule.lone_kept >= 0.9 * rule.lone), shipped.crowds)
     return [
         Figure("F1 at IoU 0.5", shipped.f1, least=least_f1),
