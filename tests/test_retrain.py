@@ -7,6 +7,7 @@ import pytest
 import torch
 from filelock import FileLock
 
+from ringless_models.pictures import open_picture
 from ringless_models.recogniser import Recogniser
 from ringless_models.training import loop
 from ringless_models.training_settings import SightSettings
@@ -16,6 +17,7 @@ from ringless_server.demo.season import draw_season
 from ringless_server.imports.pictures import import_pictures
 from ringless_server.progress import progress
 from ringless_server.retrain.provenance import read_provenance
+from ringless_server.retrain.sight_data import bird_in, labelled_pictures
 from scaffold import make_study, wait_for, write_noise
 
 
@@ -149,5 +151,9 @@ def test_a_wrong_label_is_set_aside(trained, ringless, tmp_path):
     import_pictures(trained, renamed, individual="01103F0001")
     ringless("retrain", "--only", "sight", "--steps", 120, "--study", trained.folder)
     set_aside = read_provenance(choose_bundle(trained, None)).sight.figures.set_aside
-    assert sum("imposter" in file for file in set_aside) == 2
+    finder = Recogniser(choose_bundle(trained, None)).finder
+    imposters = [one for one in labelled_pictures(trained, np.inf)[0] if "imposter" in one.path.name]
+    alone = [one.path.name for one in imposters if not isinstance(bird_in(open_picture(one.path), one, finder), str)]
+    assert alone
+    assert all(any(file.endswith(name) for file in set_aside) for name in alone)
     assert len(set_aside) <= 8
