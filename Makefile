@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint accuracy bench
+.PHONY: demo test lint accuracy
 
 demo: .venv/installed
 	$(BIN)/ringless demo
@@ -16,8 +16,8 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 # ROWS picks some of a check's rows, as in `make accuracy ROWS=cattle`.
-accuracy bench: .venv/installed
-	$(BIN)/python benchmarks/$@.py $(ROWS)
+accuracy: .venv/installed
+	$(BIN)/python benchmarks/accuracy.py $(ROWS)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
