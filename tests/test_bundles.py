@@ -56,7 +56,7 @@ def test_a_damaged_file_stops_a_deploy(trained, ringless):
     assert "gallery.npz" in ringless("deploy", "--study", trained.folder, fails=True)
 
 
-@pytest.mark.parametrize(("change", "cause"), [({"format": 2}, "Upgrade"), ({"name": "../x"}, "damaged")])
+@pytest.mark.parametrize(("change", "cause"), [({"format": 3}, "Upgrade"), ({"name": "../x"}, "damaged")])
 def test_a_manifest_that_cannot_be_used_says_why(change, cause, trained):
     manifest = json.loads(bundle.read_offer(choose_bundle(trained, None)).manifest) | change
     with pytest.raises(RinglessError, match=cause):
@@ -71,7 +71,7 @@ def test_a_bundle_that_cannot_run_leaves_the_old_one_running(trained, station):
     manifest, draft = bundle.verify(good, None), new_draft(trained)
     for name in manifest.files:
         (draft / name).write_bytes(b"not a model" if name == manifest.sight.model else (good / name).read_bytes())
-    bad = publish(trained, draft, next_name(trained), manifest.finder, manifest.sight)
+    bad = publish(trained, draft, next_name(trained), bundle.Models(finder=manifest.finder, sight=manifest.sight))
     assert _deliver(updater, bad) == 1
     _work(recognition, 0)
     assert journal.note("running") == good.name

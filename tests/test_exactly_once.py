@@ -43,7 +43,7 @@ def test_every_picture_arrives_once_though_station_broker_and_server_are_killed_
                 processes[name].kill()
                 processes[name].wait()
             assert partly_here(large), "the kill came too late to interrupt anything"
-            assert large in [picture.id for picture in journal.unsent_pictures(99)]
+            assert large in [picture.id for picture in journal.unsent_files(99)]
             processes |= {name: start(name) for name in victims}
         wait_for(lambda: journal.backlog()[0] == 0)
 

@@ -6,14 +6,14 @@ from PIL import Image
 from ringless_models.pictures import open_picture
 from ringless_server import schema
 from ringless_shared.errors import RinglessError
-from ringless_shared.picture_lists import list_pictures
+from ringless_shared.media_lists import list_media
 from ringless_shared.tables import write_table
 from scaffold import TAG, jpeg, noise, rows, table, write_noise
 
 
 def _listed(tmp_path, text, order=None):
     (tmp_path / "list.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-    found = list_pictures([tmp_path / "list.csv"], order)
+    found = list_media([tmp_path / "list.csv"], order)
     return [(one.path.relative_to(tmp_path).as_posix(), one.individual, one.moment) for one in found]
 
 

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from ringless_shared.picture_names import picture_name, read_name
+from ringless_shared.media_names import picture_name, read_name
 from ringless_shared.tags import parse_tag
 from scaffold import TAG, a_picture
 

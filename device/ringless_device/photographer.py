@@ -85,5 +85,5 @@ def run(settings: StationSettings, journal: Journal, clock: Clock, camera: Camer
                 )
                 journal.add_picture(picture, jpeg)
             else:
-                journal.set_notes(not_taken=str(int(journal.note("not_taken") or 0) + 1))
+                journal.add_to_note("not_taken", 1)
         clock.rest(0.03)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ringless_models.adequacy import log_odds, scaled, scaling
 from ringless_shared import durable
 from ringless_shared.records import NOT_OURS, UNKNOWN, Verdict
 
@@ -50,6 +51,9 @@ class Gallery:
             return unit(embeddings)
         return unit((unit(embeddings) - self.centre) @ self.whitening)
 
+    def likeness(self, look: np.ndarray, other: np.ndarray) -> float:
+        return float(look @ other)
+
     def scores(self, embeddings: np.ndarray) -> np.ndarray:
         """A row per embedding and a column per name. The highest in a row is what the threshold applies to."""
         if self.biases is None:
@@ -92,7 +96,46 @@ class Gallery:
     def load(cls, path: Path) -> "Gallery":
         with np.load(path, allow_pickle=False) as file:
             parts: dict[str, Any] = dict(file)
-        return cls(names=parts.pop("names").tolist(), threshold=float(parts.pop("threshold")), **parts)
+        kind = LamdaGallery if "span" in parts else cls
+        return kind(names=parts.pop("names").tolist(), threshold=float(parts.pop("threshold")), **parts)
+
+
+@dataclass(frozen=True)
+class LamdaGallery(Gallery):
+    """A row per bird: its prototype, among features scaled by `low` and `span`.
+
+    The score rises with the global adequacy degree. At 0 is the non-informative class, under which nobody is named.
+    """
+
+    low: np.ndarray | None = None
+    span: np.ndarray | None = None
+
+    def looks(self, embeddings: np.ndarray) -> np.ndarray:
+        return scaled(embeddings, self.low, self.span)
+
+    def likeness(self, look: np.ndarray, other: np.ndarray) -> float:
+        return float(unit(look - 0.5) @ unit(other - 0.5))
+
+    def scores(self, embeddings: np.ndarray) -> np.ndarray:
+        return np.tanh(log_odds(self.looks(embeddings).astype(np.float64), self.vectors) / self.vectors.shape[1])
+
+    def verdict(self, scores: np.ndarray) -> Verdict:
+        verdict = super().verdict(scores)
+        return verdict if verdict.score > 0 else verdict.model_copy(update={"individual": UNKNOWN})
+
+    def of(self, embeddings: np.ndarray, individuals: np.ndarray, days: np.ndarray) -> "Gallery":
+        names, looks = sorted(set(individuals.tolist())), self.looks(embeddings)
+        prototypes = np.stack([looks[individuals == name].mean(0) for name in names]).astype(np.float64)
+        return replace(self, names=names, counts=np.ones(len(names), int), vectors=prototypes)
+
+    def joined(self, newcomers: "Gallery", discount: float) -> "Gallery":
+        return super().joined(newcomers, 1)
+
+
+def lamda_gallery(embeddings: np.ndarray, individuals: np.ndarray) -> Gallery:
+    """The scaling is fitted here, once, so that a call's identity never depends on the calls beside it."""
+    low, span = scaling(embeddings)
+    return LamdaGallery([], np.zeros(0), np.zeros(0), low=low, span=span).of(embeddings, individuals, np.zeros(0))
 
 
 def build_gallery(embeddings: np.ndarray, individuals: np.ndarray, days: np.ndarray) -> Gallery:

@@ -1,9 +1,12 @@
-"""Opening pictures and videos."""
+"""Opening pictures and videos, and encoding pictures."""
 
+import base64
+import io
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageOps
 
 from ringless_shared.errors import RinglessError
@@ -28,6 +31,17 @@ def open_picture(path: Path, at_least: int | None = None) -> Image.Image:
         raise RinglessError(f"{path} does not exist") from None
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise RinglessError(f"{path} is damaged or not a picture ({error})") from None
+
+
+def to_jpeg(picture: Image.Image, quality: int = 95) -> bytes:
+    jpeg = io.BytesIO()
+    picture.save(jpeg, "JPEG", quality=quality)
+    return jpeg.getvalue()
+
+
+def jpeg_text(pixels: np.ndarray, size: tuple[int, int] = (128, 128)) -> str:
+    """A thumbnail for a page, in base64."""
+    return base64.b64encode(to_jpeg(Image.fromarray(pixels).resize(size), 85)).decode()
 
 
 def video_frames(path: Path, every: float = 0) -> Iterator[tuple[float, Image.Image]]:

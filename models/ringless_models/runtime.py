@@ -10,7 +10,7 @@ from ringless_shared.errors import RinglessError
 
 class Runtime(Protocol):
     def run(self, batch: np.ndarray) -> list[np.ndarray]:
-        """Float outputs for one float input of shape (1, 3, height, width)."""
+        """Float outputs for one float input of shape (1, channels, height, width)."""
 
 
 class OnnxRuntime:

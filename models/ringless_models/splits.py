@@ -39,17 +39,20 @@ def hold_out(groups: np.ndarray, share: float = _SHARE) -> np.ndarray:
     return np.isin(groups, held)
 
 
-def split_by_day(origins: Origins) -> tuple[np.ndarray, dict[str, str]]:
-    """Which pictures validate, and how each bird was split where the study's validation days would not do."""
+def split_by_day(origins: Origins, everyone: bool = False) -> tuple[np.ndarray, dict[str, str]]:
+    """Which pictures validate, and how each bird was split where the study's validation days would not do.
+
+    With `everyone`, a bird that has nothing on those days is split another way too.
+    """
     dated = origins.days != NO_DAY
     validation = np.zeros(len(dated), bool)
     validation[dated] = hold_out(origins.days[dated])
-    has_validation_days, exceptions = validation.any(), {}
+    has_validation_days, exceptions = validation.any() and not everyone, {}
     for name in np.unique(origins.individuals):
         own = np.flatnonzero(origins.individuals == name)
         bird = origins[own]
         days = len(set(bird.days.tolist()) - {NO_DAY})
-        if days > 1 and validation[own].mean() <= 0.75:
+        if days > 1 and validation[own].mean() <= 0.75 and (validation[own].any() or not everyone):
             continue
         if days == 1 and dated[own].all() and has_validation_days and not validation[own].any():
             continue

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ringless_server.study import Study
 from ringless_shared import bundle, durable
-from ringless_shared.bundle import FinderSpec, SightSpec
+from ringless_shared.bundle import Models
 from ringless_shared.errors import RinglessError
 
 _NAME = re.compile(r"[0-9]{4,}-[0-9a-f]{6}")
@@ -52,13 +52,13 @@ def next_name(study: Study) -> str:
     return f"{max(map(_number, all_bundles(study)), default=0) + 1:04d}-{secrets.token_hex(3)}"
 
 
-def publish(study: Study, draft: Path, name: str, finder: FinderSpec | None, sight: SightSpec | None) -> Path:
+def publish(study: Study, draft: Path, name: str, models: Models) -> Path:
     files = {
         file: bundle.File(sha256=durable.sha256(draft / file), size=(draft / file).stat().st_size)
-        for file in bundle.needed_files(finder, sight)
+        for file in sorted(models.needed_files)
     }
     created = datetime.now(UTC).isoformat(timespec="seconds")
-    manifest = bundle.Manifest(name=name, created=created, finder=finder, sight=sight, files=files)
+    manifest = bundle.Manifest(format=models.least_format, name=name, created=created, files=files, **dict(models))
     bundle.seal(draft, manifest, study.keys.signing)
     durable.move(draft, study.bundles / name)
     return study.bundles / name

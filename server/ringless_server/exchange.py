@@ -8,14 +8,14 @@ from pydantic import ValidationError
 from sqlalchemy import select
 from sqlalchemy.exc import OperationalError
 
-from ringless_server import ingest, schema
+from ringless_server import ingest, nights, schema
 from ringless_server.rollout import Rollout
 from ringless_server.stations import server_access
 from ringless_server.study import Study
 from ringless_shared import messages
 from ringless_shared.errors import RinglessError, explain
 from ringless_shared.link import Link
-from ringless_shared.messages import Batch, Heartbeat, Held
+from ringless_shared.messages import Batch, Heartbeat, Held, Recordings
 from ringless_shared.transfer import Chunk
 
 log = logging.getLogger(__name__)
@@ -75,5 +75,9 @@ class Exchange:
             )
         elif kind == "heartbeat":
             ingest.store_heartbeat(self._study, station, Heartbeat.model_validate_json(payload))
+            if (wanted := nights.wanted_from(self._study, station)).ids:
+                self._link.send(messages.down(station, "wanted"), wanted)
+        elif kind == "gone":
+            nights.note_gone(self._study, station, Recordings.model_validate_json(payload))
         elif kind == "held":
             self._rollout.held(station, Held.model_validate_json(payload), time.monotonic())

@@ -60,3 +60,19 @@ def export_identifications(study: Study, path: Path) -> int:
 
     header = "file individual nearest score time station tag x y width height bundle clock_synchronised"
     return write_table(path, header.split(), rows())
+
+
+def export_calls(study: Study, path: Path) -> int:
+    sounds = schema.sounds
+    calls = _rows(study, select(sounds).where(schema.standing_call, ~sounds.c.imported).order_by(sounds.c.utc))
+    plain = ("individual", "nearest", "score", "station", "kind", "snr", "start", "end", "bundle")
+    rows = (
+        (
+            f"media/{one.path}",
+            _time(study, one.utc + one.start),
+            *(getattr(one, name) for name in plain),
+            one.synchronised,
+        )
+        for one in calls
+    )
+    return write_table(path, ("file", "time", *plain, "clock_synchronised"), rows)

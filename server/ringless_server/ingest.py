@@ -16,9 +16,9 @@ from ringless_server.store import add_new
 from ringless_server.study import Study
 from ringless_shared import durable
 from ringless_shared.errors import RinglessError, explain
+from ringless_shared.media_names import picture_name, sound_name
 from ringless_shared.messages import Batch, Heartbeat, Held, Receipt
-from ringless_shared.picture_names import picture_name
-from ringless_shared.records import RECORD, Identification, Picture, Read, Record
+from ringless_shared.records import RECORD, Identification, Picture, Read, Record, Sound
 from ringless_shared.transfer import Chunk, receive
 
 log = logging.getLogger(__name__)
@@ -41,6 +41,12 @@ def _row(study: Study, record: Record, station: str) -> tuple[Table, dict[str, A
         moment = study.local(record.stamp.utc)
         row |= {"day": moment.date(), "path": f"{station}/{moment:%Y-%m-%d}/{picture_name(record, moment)}"}
         return schema.pictures, row.pop("stamp") | row
+    if isinstance(record, Sound):
+        moment, call = study.local(record.stamp.utc), row.pop("call") or {}
+        row |= {"day": moment.date(), "path": f"{station}/{sound_name(record, moment)}", "imported": False}
+        row |= {name: call.get(name) for name in ("kind", "start", "end", "snr", "bundle")}
+        row |= {name: (call.get("verdict") or {}).get(name) for name in ("individual", "nearest", "score")}
+        return schema.sounds, row.pop("stamp") | row | {"found": call.get("score")}
     if isinstance(record, Read):
         return schema.reads, row.pop("stamp") | row
     return schema.visits, row.pop("start") | row.pop("verdict") | row
@@ -59,6 +65,8 @@ def store_records(study: Study, station: str, batch: Batch) -> Receipt:
             continue
         table, row = _row(study, record, station)
         rows[table].append(row)
+        if isinstance(record, Sound) and record.call:
+            rows[schema.replaced_calls] += [{"call": one, "station": station} for one in record.call.replaces]
         stored.append(record.id)
     with study.store.begin() as connection:
         for table, values in rows.items():
@@ -68,18 +76,17 @@ def store_records(study: Study, station: str, batch: Batch) -> Receipt:
 
 def store_chunk(study: Study, station: str, chunk: Chunk) -> Held:
     if not _ID.fullmatch(chunk.key):
-        raise RinglessError("a chunk does not name a picture")
-    pictures = schema.pictures
-    this = (pictures.c.id == chunk.key) & (pictures.c.station == station)
+        raise RinglessError("a chunk does not name a record")
     with study.store.begin() as connection:
-        picture = connection.execute(select(pictures).where(this)).first()
-        if picture is None:
-            return Held(key=chunk.key, size=0, lost=True)
-        partial = study.media / ".incoming" / picture.id
-        held = receive(chunk, partial, study.media / picture.path, picture.size, picture.sha256)
-        if held == picture.size and picture.arrived is None:
-            connection.execute(pictures.update().where(this).values(arrived=time.time()))
-    return Held(key=chunk.key, size=held)
+        for table, done in ((schema.pictures, {}), (schema.sounds, {"request": None})):
+            this = (table.c.id == chunk.key) & (table.c.station == station)
+            if file := connection.execute(select(table).where(this)).first():
+                partial = study.media / ".incoming" / file.id
+                held = receive(chunk, partial, study.media / file.path, file.size, file.sha256)
+                if held == file.size and file.arrived is None:
+                    connection.execute(table.update().where(this).values(arrived=time.time(), **done))
+                return Held(key=chunk.key, size=held)
+    return Held(key=chunk.key, size=0, lost=True)
 
 
 def store_heartbeat(study: Study, station: str, heartbeat: Heartbeat) -> None:

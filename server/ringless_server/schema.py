@@ -15,6 +15,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    exists,
 )
 
 metadata = MetaData()
@@ -114,3 +115,58 @@ deployments = Table(
     _needed("utc", Double),
     _needed("withdrawn", Boolean),
 )
+
+sounds = Table(
+    "sounds",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _needed("purpose", Text),  # recording, call, background or event; or example, for the detector
+    _needed("imported", Boolean),
+    Column("station", Text),  # or an imported sound's recorder
+    Column("site", Text),
+    *_stamp(nullable=True),
+    Column("day", Date),
+    Column("take", Text),
+    Column("offset", Double),
+    _needed("seconds", Double),
+    Column("kind", Text),
+    Column("song", Text),
+    Column("selections", JSON(none_as_null=True)),  # an example's calls, each as start, end and kind
+    # What a station heard: the call's bounds in the file, the detector's score, and the identification.
+    *(Column(name, Double) for name in ("start", "end", "found", "snr", "score")),
+    *(Column(name, Text) for name in ("bundle", "individual", "nearest")),
+    _needed("sha256", Text),
+    _needed("size", BigInteger),
+    _needed("path", Text),  # under media/
+    Column("request", Text),  # wanted until a recording arrives, or gone if the station no longer has it
+    Column("arrived", Double),
+    Index("sounds_in_order", "purpose", "station", "utc"),
+    Index("sounds_requested", "request", "station"),
+)
+
+replaced_calls = Table(
+    "replaced_calls", metadata, Column("call", Text, primary_key=True), Column("station", Text, primary_key=True)
+)
+
+call_labels = Table(
+    "call_labels",
+    metadata,
+    Column("call", Text, ForeignKey("sounds.id"), primary_key=True),
+    _needed("individual", Text),
+    _needed("source", Text),  # import or person; labels by nest are worked out at each retrain
+)
+
+nests = Table(
+    "nests",
+    metadata,
+    Column("station", Text, primary_key=True),
+    Column("sex", Text, primary_key=True),
+    Column("first", Date, primary_key=True),
+    _needed("last", Date),
+    _needed("individual", Text),
+)
+
+standing_call = (sounds.c.purpose == "call") & ~exists().where(
+    replaced_calls.c.call == sounds.c.id, replaced_calls.c.station == sounds.c.station
+)
+"""A call that no later detector has given another kind."""

@@ -16,7 +16,7 @@ from ringless_server.study import Study
 from ringless_shared import settings
 from ringless_shared.errors import RinglessError, explain
 from ringless_shared.messages import SERVER_USER, STATION_NAME
-from ringless_shared.settings import BrokerAccess, CameraSettings, StationSettings
+from ringless_shared.settings import BrokerAccess, CameraSettings, MicrophoneSettings, StationSettings
 
 
 def _digest(password: str) -> str:
@@ -53,7 +53,7 @@ def server_access(study: Study) -> BrokerAccess:
     return study.settings.external_broker or _access(study, hosts, SERVER_USER, study.keys.server_password)
 
 
-def add_station(study: Study, name: str, cropped: bool = False) -> Path:
+def add_station(study: Study, name: str, cropped: bool = False, microphone: MicrophoneSettings | None = None) -> Path:
     """Returns the station's settings file, which is the only copy of its password."""
     if not STATION_NAME.fullmatch(name):
         raise RinglessError("a station's name is up to 40 letters, digits, - and _, and starts with a letter or digit")
@@ -70,5 +70,8 @@ def add_station(study: Study, name: str, cropped: bool = False) -> Path:
             raise RinglessError(f"there is already a station called {name}")
         connection.execute(schema.stations.insert().values(name=name, password_sha256=_digest(password)))
         camera = CameraSettings(cropped=cropped)
-        settings.save(StationSettings(name=name, public_key=study.keys.public, broker=access, camera=camera), path)
+        parts = StationSettings(
+            name=name, public_key=study.keys.public, broker=access, camera=camera, microphone=microphone
+        )
+        settings.save(parts, path)
     return path

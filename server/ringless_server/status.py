@@ -5,11 +5,12 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
-from sqlalchemy import func, select
+from sqlalchemy import Connection, func, select
 
 from ringless_server import schema
 from ringless_server.bundles import all_bundles
 from ringless_server.miss_rate import ASK_FOR_BOXES, HIGH_MISS_RATE, live_miss_rate
+from ringless_server.nights import GONE, WANTED
 from ringless_server.rollout import ONLINE_SECONDS, deployed
 from ringless_server.study import Study
 from ringless_shared.messages import UNREADABLE, Heartbeat
@@ -25,6 +26,18 @@ class StationStatus(BaseModel):
     visits: int
     heartbeat: Heartbeat | None
     miss_rate: float | None
+    sounds: dict[str, int]
+    """By purpose, whether or not the files have come; and recordings by the state of their request."""
+
+    def on_sounds(self) -> str:
+        words = {
+            "recording": "recordings",
+            "call": "calls",
+            "event": f"loud events to label in media/{self.name}/events",
+            WANTED: "recordings to come",
+            GONE: "recordings asked for that are no longer on the card",
+        }
+        return ", ".join(f"{self.sounds[key]} {word}" for key, word in words.items() if key in self.sounds)
 
     @property
     def advice(self) -> str:
@@ -52,6 +65,7 @@ class Status(BaseModel):
     labelled: int
     tagged: int
     outlined: int
+    sounds: dict[str, int]
     bundles: list[str]
     deployed: str | None
     stations: list[StationStatus]
@@ -65,11 +79,18 @@ def is_served(study: Study) -> bool:
         return True
 
 
+def _sounds_by(connection: Connection, column: Any, *conditions: Any) -> dict[str, int]:
+    standing = schema.standing_call | (schema.sounds.c.purpose != "call")
+    query = select(column, func.count()).where(standing, column.is_not(None), *conditions).group_by(column)
+    return dict(connection.execute(query).tuples().all())
+
+
 def station_statuses(study: Study) -> list[StationStatus]:
     def per_station(table: Any, *conditions: Any) -> dict[str, int]:
         query = select(table.c.station, func.count()).where(*conditions).group_by(table.c.station)
         return {station: count for station, count in connection.execute(query)}  # noqa: C416 (a result has keys())
 
+    sounds = schema.sounds.c
     with study.store.connect() as connection:
         reads = per_station(schema.reads)
         pictures = per_station(
@@ -86,6 +107,8 @@ def station_statuses(study: Study) -> list[StationStatus]:
                 visits=visits.get(row.name, 0),
                 heartbeat=row.heartbeat,
                 miss_rate=live_miss_rate(connection, row.name, (row.heartbeat or {}).get("running")),
+                sounds=_sounds_by(connection, sounds.purpose, sounds.station == row.name, ~sounds.imported)
+                | _sounds_by(connection, sounds.request, sounds.station == row.name),
             )
             for row in connection.execute(select(schema.stations).order_by(schema.stations.c.name))
         ]
@@ -102,6 +125,7 @@ def study_status(study: Study) -> Status:
             labelled=count(schema.labels),
             tagged=count(schema.pictures, arrived, schema.pictures.c.tag.is_not(None)),
             outlined=count(schema.outlines, schema.outlines.c.source == "person"),
+            sounds=_sounds_by(connection, schema.sounds.c.purpose, schema.sounds.c.arrived.is_not(None)),
             bundles=[folder.name for folder in all_bundles(study)],
             deployed=deployed(study),
             stations=station_statuses(study),

@@ -10,10 +10,9 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 from sqlalchemy import select
 
-from ringless_models.pictures import open_picture
+from ringless_models.pictures import jpeg_text, open_picture
 from ringless_models.recogniser import Recogniser
 from ringless_models.tracking import Stay, Tracker, mean_look
-from ringless_models.training.sight_figures import jpeg_text
 from ringless_server import schema
 from ringless_server.bundles import choose_bundle
 from ringless_server.pages import templates

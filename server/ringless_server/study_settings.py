@@ -1,13 +1,16 @@
 """What `ringless.toml` holds."""
 
 from typing import Literal
-from zoneinfo import ZoneInfo
 
-from pydantic import field_validator
-
-from ringless_models.training_settings import FinderSettings, SightSettings
+from ringless_models.training_settings import (
+    DetectorSettings,
+    FinderSettings,
+    SightSettings,
+    SoundSettings,
+    VoiceSettings,
+)
 from ringless_shared.frozen import Frozen
-from ringless_shared.settings import BrokerAccess, Port
+from ringless_shared.settings import BrokerAccess, Port, Zone
 
 
 class EmbeddedBroker(Frozen):
@@ -20,18 +23,12 @@ class EmbeddedBroker(Frozen):
 
 class StudySettings(Frozen):
     format: Literal[1] = 1
-    timezone: str
+    timezone: Zone
     api_port: Port = 8080
     broker: EmbeddedBroker = EmbeddedBroker()
     external_broker: BrokerAccess | None = None
     finder: FinderSettings = FinderSettings()
     sight: SightSettings = SightSettings()
-
-    @field_validator("timezone")
-    @classmethod
-    def _is_a_zone(cls, name: str) -> str:
-        try:
-            ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
-            raise ValueError(f"{name!r} is not a time zone such as Europe/Berlin") from None
-        return name
+    sound: SoundSettings = SoundSettings()
+    detector: DetectorSettings = DetectorSettings()
+    voice: VoiceSettings = VoiceSettings()

@@ -12,9 +12,9 @@ from ringless_shared import durable
 from ringless_shared.errors import RinglessError, explain
 from ringless_shared.frozen import Frozen
 from ringless_shared.messages import Offer
-from ringless_shared.records import Sha256
+from ringless_shared.records import Name, Sha256
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 SIGNATURE = "manifest.sig"
 
@@ -54,32 +54,80 @@ class SightSpec(Frozen):
     mirror: bool
 
 
+class SoundInput(Frozen):
+    """A spectrogram: sound at `rate`, in Hann windows of `window` samples every `hop`, from `low` to `high` Hz."""
+
+    rate: int = Field(ge=2000, le=192_000)
+    low: float = Field(ge=0)
+    high: float = Field(gt=0)
+    call_seconds: float = Field(gt=0, le=120)
+    window: int = Field(ge=16, le=16_384)
+    hop: int = Field(gt=0)
+
+    @property
+    def frame_seconds(self) -> float:
+        return self.hop / self.rate
+
+
+class DetectorSpec(Frozen):
+    """The model's first output is for noise, and the others for `kinds`."""
+
+    model: FileName
+    input: SoundInput
+    kinds: tuple[Name, ...] = Field(min_length=1)
+
+
+class VoiceSpec(Frozen):
+    """For one kind of call. Kinds may share a model, and never share a gallery.
+
+    `size` is the frames in a window for `compact`, and the picture's side for `kiwinet`.
+    """
+
+    model: FileName
+    gallery: FileName
+    recipe: Literal["compact", "kiwinet"]
+    input: SoundInput
+    size: int = Field(gt=0, le=4096)
+
+
+class Models(Frozen):
+    finder: FinderSpec | None = None
+    sight: SightSpec | None = None
+    detector: DetectorSpec | None = None
+    voices: dict[Name, VoiceSpec] = {}
+
+    @property
+    def needed_files(self) -> set[str]:
+        identifiers: list[VoiceSpec | SightSpec] = [*self.voices.values(), *([self.sight] if self.sight else [])]
+        others = {part.model for part in (self.finder, self.detector) if part}
+        return others | {file for part in identifiers for file in (part.model, part.gallery)}
+
+    @property
+    def least_format(self) -> Literal[1, 2]:
+        """Stations that know only format 1 can still run a bundle with no sound in it."""
+        return 2 if self.detector or self.voices else 1
+
+
 class File(Frozen):
     sha256: Sha256
     size: int = Field(gt=0, le=2_000_000_000)
 
 
-class Manifest(Frozen):
-    format: Literal[1] = 1
+class Manifest(Models):
+    format: Literal[1, 2] = 1
     name: FileName
     created: str
-    finder: FinderSpec | None = None
-    sight: SightSpec | None = None
     files: dict[FileName, File]
 
     @model_validator(mode="after")
     def _lists_its_models(self) -> Self:
-        if set(self.files) != set(needed_files(self.finder, self.sight)):
+        if set(self.files) != self.needed_files:
             raise ValueError("the files are not those that the models name")
         return self
 
 
-def needed_files(finder: FinderSpec | None, sight: SightSpec | None) -> list[str]:
-    return ([finder.model] if finder else []) + ([sight.model, sight.gallery] if sight else [])
-
-
 def seal(folder: Path, manifest: Manifest, key: Ed25519PrivateKey) -> None:
-    text = manifest.model_dump_json(indent=2)
+    text = manifest.model_dump_json(indent=2, exclude={"detector", "voices"} if manifest.format == 1 else None)
     write_offer(folder, Offer(manifest=text, signature=key.sign(text.encode()).hex()))
 
 
@@ -108,7 +156,9 @@ def read_manifest(offer: Offer, public_key: str | None) -> Manifest:
     except ValidationError as error:
         if error.errors()[0]["loc"] == ("format",):
             found = json.loads(offer.manifest)["format"]
-            raise RinglessError(f"the bundle has format {found}, not {FORMAT}. Upgrade Ringless.") from None
+            raise RinglessError(
+                f"the bundle has format {found}; this release knows up to {FORMAT}. Upgrade Ringless."
+            ) from None
         raise RinglessError(f"the bundle's manifest is damaged: {explain(error)}") from None
 
 

@@ -15,8 +15,8 @@ BATCH_RECORDS = 200
 UNREADABLE = "?"
 """Stands for the name of a refused bundle whose manifest could not be trusted."""
 
-Up = Literal["records", "chunk", "held", "heartbeat"]
-Down = Literal["receipt", "chunk", "held", "offer"]
+Up = Literal["records", "chunk", "held", "heartbeat", "gone"]
+Down = Literal["receipt", "chunk", "held", "offer", "wanted"]
 
 
 def up(station: str, kind: Up | Literal["+"]) -> str:
@@ -63,6 +63,23 @@ class Offer(Frozen):
     signature: Annotated[str, Field(pattern=r"^[0-9a-f]{128}$")]
 
 
+class Recordings(Frozen):
+    """Recordings that the server wants sent or, in answer, those that are no longer on the card."""
+
+    ids: list[Id] = Field(max_length=BATCH_RECORDS)
+
+
+class Listening(Frozen):
+    """`fault` stands until the microphone next gives sound. The numbers count from the station's first day."""
+
+    recording: bool = False
+    fault: str | None = Field(None, max_length=1000)
+    overruns: int = 0
+    stalls: int = 0
+    silences: int = 0
+    not_recorded: int = 0
+
+
 class Refusal(Frozen):
     bundle: Name
     reason: str = Field(max_length=1000)
@@ -78,3 +95,21 @@ class Heartbeat(Frozen):
     not_taken: int
     reader: bool
     free_bytes: int
+    listening: Listening | None = None
+    unscanned: int = 0
+    dropped_unscanned: int = 0
+
+    def on_listening(self) -> list[str]:
+        """For a person to read."""
+        if (ear := self.listening) is None:
+            return []
+        state = f"FAULT: {ear.fault}" if ear.fault else "recording" if ear.recording else "resting"
+        counts = {
+            "recordings waiting to be scanned": self.unscanned,
+            "recordings deleted unscanned to make room": self.dropped_unscanned,
+            "minutes not recorded for lack of room": ear.not_recorded,
+        }
+        return [
+            f"Microphone: {state}; so far {ear.overruns} overruns, {ear.stalls} stalls, {ear.silences} dead silences",
+            *(f"{count} {what}" for what, count in counts.items() if count),
+        ]

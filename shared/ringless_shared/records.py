@@ -1,14 +1,19 @@
 """What a station writes to its journal and the server stores."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field, TypeAdapter, model_validator
 
 from ringless_shared.frozen import Frozen
 
 UNKNOWN = "unknown"
 NOT_OURS = "not ours"
+DUET = "duet"
+ANY_CALL = "call"
+"""The kind of calls that were imported without one."""
+
 MAX_PICTURE_BYTES = 50_000_000
+MAX_SOUND_BYTES = 200_000_000
 VISIT_GAP_SECONDS = 5.0
 TAG_PRESENCE_SECONDS = 1.0
 """A reader repeats a tag three times a second, so this much silence means that the tag has gone."""
@@ -35,6 +40,9 @@ class Stamp(Frozen):
     boot: Id
     monotonic: Seconds
     synchronised: bool
+
+    def after(self, seconds: float) -> "Stamp":
+        return self.model_copy(update={"utc": self.utc + seconds, "monotonic": max(0, self.monotonic + seconds)})
 
 
 class Read(Frozen):
@@ -91,5 +99,44 @@ class Visit(Frozen):
     verdict: Verdict
 
 
-Record = Annotated[Read | Picture | Identification | Visit, Field(discriminator="kind")]
+class Heard(Frozen):
+    """A call, between two times in its sound. `verdict` is None when no voice model knows its kind."""
+
+    kind: Name
+    start: Seconds
+    end: Seconds
+    score: float
+    snr: float
+    bundle: Name
+    verdict: Verdict | None
+    replaces: tuple[Id, ...] = Field((), max_length=20)
+    """Calls that an earlier detector made of the same stretch."""
+
+
+class Sound(Frozen):
+    """A FLAC file, `offset` seconds into a take, which is a stretch that the microphone heard without a break.
+
+    A recording is a minute of the night. The others are cut from recordings: a call, background that holds none,
+    or a loud event for a person to label while there is no detector.
+    """
+
+    kind: Literal["sound"] = "sound"
+    id: Id
+    stamp: Stamp
+    purpose: Literal["recording", "call", "background", "event"]
+    take: Id
+    offset: Seconds
+    seconds: Seconds
+    call: Heard | None = None
+    sha256: Sha256
+    size: int = Field(gt=0, le=MAX_SOUND_BYTES)
+
+    @model_validator(mode="after")
+    def _says_what_it_heard(self) -> Self:
+        if (self.purpose == "call") != (self.call is not None):
+            raise ValueError("a call, and no other sound, says what was heard")
+        return self
+
+
+Record = Annotated[Read | Picture | Identification | Visit | Sound, Field(discriminator="kind")]
 RECORD: TypeAdapter[Record] = TypeAdapter(Record)

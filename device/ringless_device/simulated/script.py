@@ -1,21 +1,18 @@
 """What a replay acts out: a user's pictures or videos, arranged as visits."""
 
 import hashlib
-import io
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from pathlib import Path
 
-from PIL import Image
-
-from ringless_models.pictures import open_picture, video_frames
+from ringless_models.pictures import open_picture, to_jpeg, video_frames
 from ringless_shared.dates import Order
 from ringless_shared.errors import RinglessError
 from ringless_shared.folders import VIDEOS, walk
-from ringless_shared.picture_lists import Listed, list_pictures
-from ringless_shared.picture_names import read_name
+from ringless_shared.media_lists import Listed, list_media
+from ringless_shared.media_names import read_name
 from ringless_shared.records import NOT_OURS
 from ringless_shared.tags import parse_tag
 
@@ -46,20 +43,15 @@ class Act:
                 yield file, read_jpeg(file)
 
 
-def to_jpeg(picture: Image.Image) -> bytes:
-    jpeg = io.BytesIO()
-    picture.save(jpeg, "JPEG", quality=95)
-    return jpeg.getvalue()
-
-
 def read_jpeg(file: Path) -> bytes:
-    picture = open_picture(file, at_least=64 if file.suffix.lower() in (".jpg", ".jpeg") else None)
-    return file.read_bytes() if picture.format == "JPEG" else to_jpeg(open_picture(file))
+    if file.suffix.lower() in (".jpg", ".jpeg") and open_picture(file, at_least=64).format == "JPEG":
+        return file.read_bytes()
+    return to_jpeg(open_picture(file))
 
 
 def write_script(paths: list[Path], order: Order | None = None) -> list[Act]:
     """Pictures with a time keep it. The others make one visit per bird and day, from noon (undated: today)."""
-    listed = list_pictures([path for path in paths if path.suffix.lower() not in VIDEOS], order)
+    listed = list_media([path for path in paths if path.suffix.lower() not in VIDEOS], order)
     videos = [file for file in walk(paths, VIDEOS) if file.suffix.lower() in VIDEOS]
     if not listed and not videos:
         raise RinglessError("there are no pictures or videos to replay")

@@ -38,6 +38,15 @@ def load_backbone(name: str, weights: str | None, size: int | None = None, **opt
     return backbone
 
 
+def vgg19_features(weights: str | None) -> nn.Module:
+    features = load_backbone("vgg19.tv_in1k", weights).features
+    if weights == "none":
+        for layer in features:
+            if isinstance(layer, nn.Conv2d):
+                nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+    return features
+
+
 def start_from_file(backbone: nn.Module, weights: str | None, name: str) -> None:
     """Call this once the parts that Ringless does not use are removed: the file must cover all the rest."""
     if weights in (None, "none"):

@@ -1,32 +1,28 @@
-"""Recipe `compact`: a small embedding network, trained with a cosine margin, and a gallery."""
+"""Recipe `compact` for sight: a small embedding network, trained with a cosine margin, and a gallery."""
 
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ringless_models.gallery import Gallery, build_gallery
 from ringless_models.preprocessing import GREY, to_input
 from ringless_models.splits import Origins
 from ringless_models.training import augment
 from ringless_models.training.backbones import load_backbone, start_from_file
-from ringless_models.training.loop import Job, adamw, fit
+from ringless_models.training.loop import Job
+from ringless_models.training.margin import BATCH, MarginNetwork, MarginTraining
 from ringless_models.training_settings import SightSettings
 from ringless_shared.bundle import Preprocessing
 
-BATCH = 32
-DIMENSIONS = 256
 _RATE = 2e-3
 _TRANSFORMER_RATE = 1e-4
-_SCALE, _MARGIN = 12, 0.3
 _EPOCHS = 150
 _FEWEST_STEPS, _MOST_STEPS = 600, 12_000
-_REHEARSAL_SHARE = 0.35
 _FULL_RATE_PICTURES = 800
 
 
-class Embedder(nn.Module):
+class Embedder(MarginNetwork):
     def __init__(self, settings: SightSettings, weights: str | None, birds: int) -> None:
         super().__init__()
         self.backbone = load_backbone(settings.backbone, weights, size=settings.size, num_classes=0)
@@ -44,19 +40,11 @@ class Embedder(nn.Module):
             weigh = nn.Conv2d(width, width, features.shape[2:], groups=width, bias=False)
             nn.init.constant_(weigh.weight, 1 / features[0, 0].numel())
             self.pool = nn.Sequential(weigh, nn.BatchNorm2d(width), nn.Flatten())
-        # Only the loss looks through the neck: the features before it know strangers better.
-        self.neck = nn.Sequential(nn.Linear(width, DIMENSIONS, bias=False), nn.BatchNorm1d(DIMENSIONS))
         # Markings are seldom symmetric, so a bird's mirror image serves as one more bird to tell apart.
-        self.centres = nn.Parameter(torch.randn(birds, 2, DIMENSIONS) * 0.1)
+        self.add_head(width, birds, 2)
 
     def forward(self, pictures: Tensor) -> Tensor:
         return (self.pool or self.backbone.forward_head)(self.backbone.forward_features(pictures))
-
-    def loss(self, pictures: Tensor, classes: Tensor) -> Tensor:
-        cosines = functional.normalize(self.neck(self(pictures))) @ functional.normalize(self.centres.flatten(0, 1)).T
-        return functional.cross_entropy(
-            _SCALE * (cosines - _MARGIN * functional.one_hot(classes, cosines.shape[1])), classes
-        )
 
 
 def has_infrared(crops: np.ndarray) -> bool:
@@ -83,7 +71,7 @@ class CompactRecipe:
     def __init__(self, settings: SightSettings) -> None:
         self._settings = settings
         self.input = Preprocessing(width=settings.size, height=settings.size, own_levels=True)
-        self._rehearsed: tuple[Embedder, np.ndarray] | None = None
+        self._training = MarginTraining("the sight model")
 
     def validating(self, crops: np.ndarray, origins: Origins, validation: np.ndarray) -> np.ndarray:
         return validation
@@ -97,19 +85,10 @@ class CompactRecipe:
         validation: np.ndarray,
         rehearsal: bool,
     ) -> Embedder:
-        """The final training goes on from the rehearsal, if there was one, so that its time is not lost."""
         names = np.unique(origins.individuals[training])
         owns = [np.flatnonzero(training & (origins.individuals == name)) for name in names]
         torch.manual_seed(job.seed)
         network = Embedder(self._settings, job.weights, len(names))
-        share = _REHEARSAL_SHARE if rehearsal else 1
-        if self._rehearsed:
-            earlier, earlier_names = self._rehearsed
-            centres = network.centres.detach().clone()
-            _, here, there = np.intersect1d(names, earlier_names, return_indices=True)
-            centres[here.tolist()] = earlier.centres.detach().cpu()[there.tolist()]
-            network.load_state_dict(earlier.state_dict() | {"centres": centres})
-            share = 1 - _REHEARSAL_SHARE
 
         # Colour is worth keeping unless some cameras cannot see it.
         grey = 0.3 if has_infrared(crops) else 0.03
@@ -125,10 +104,8 @@ class CompactRecipe:
         convolutional = any(isinstance(layer, nn.BatchNorm2d) for layer in network.backbone.modules())
         # With few pictures, large steps wipe out what the backbone knew before.
         caution = min(1, len(crops) / _FULL_RATE_PICTURES) ** 0.5
-        optimiser = adamw(network, (_RATE if convolutional else _TRANSFORMER_RATE) * caution)
-        stage = "the rehearsal" if rehearsal else "the sight model"
-        fit(job, stage, network, optimiser, draw, network.loss, job.cut(max(1, round(steps * share))))
-        self._rehearsed = network, names
+        rate = (_RATE if convolutional else _TRANSFORMER_RATE) * caution
+        self._training.run(job, network, names, draw, steps, rate, rehearsal)
         return network
 
     def gallery(self, network: nn.Module, embeddings: np.ndarray, origins: Origins) -> Gallery:

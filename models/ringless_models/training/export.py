@@ -10,10 +10,8 @@ import torch
 from onnxruntime import quantization
 from torch import nn
 
-from ringless_models.preprocessing import to_input
 from ringless_models.training.loop import Job
 from ringless_models.training.quiet import quiet
-from ringless_shared.bundle import Preprocessing
 from ringless_shared.errors import RinglessError
 
 CALIBRATION_PICTURES = 128
@@ -64,17 +62,15 @@ def check_format(format: str) -> None:
         raise RinglessError("--format tflite needs Ringless's [tflite] extra")
 
 
-def export(
-    job: Job, name: str, network: nn.Module, pixels: np.ndarray, settings: Preprocessing, clip: bool = False
-) -> tuple[Path, Path]:
-    """The float and the int8 file. `pixels` are training pictures, which set the ranges of the activations.
+def export(job: Job, name: str, network: nn.Module, samples: np.ndarray, clip: bool = False) -> tuple[Path, Path]:
+    """The float and the int8 file. `samples` are training inputs, which set the ranges of the activations.
 
     With `clip`, a range is a typical picture's and not the widest. That suits an embedding, and would cut a box short.
     """
     network = copy.deepcopy(network).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     exact, int8 = job.folder / f"{name}-float.onnx", job.folder / f"{name}.{job.format}"
-    example = (torch.from_numpy(to_input(pixels[:1], settings)),)
-    inputs = (to_input(one[None], settings) for one in pixels)
+    example = (torch.from_numpy(samples[:1]),)
+    inputs = (one[None] for one in samples)
     with quiet():
         torch.onnx.export(network, example, exact, input_names=["picture"], external_data=False, verbose=False)
         if job.format == "tflite":

@@ -8,7 +8,7 @@ import torch
 from ringless_models.finder import Finder
 from ringless_models.outlines import Outlined
 from ringless_models.pictures import open_picture
-from ringless_models.preprocessing import letterbox
+from ringless_models.preprocessing import letterbox, to_input
 from ringless_models.runtime import load_runtime
 from ringless_models.training.export import CALIBRATION_PICTURES, export
 from ringless_models.training.finder_batches import FinderBatches
@@ -40,7 +40,7 @@ def train_finder(
 
     some = training[:: 1 + len(training) // CALIBRATION_PICTURES]
     samples = np.stack([letterbox(open_picture(example.path), shape)[0] for example in some])
-    exact, int8 = export(job, "finder", network, samples, shape)
+    exact, int8 = export(job, "finder", network, to_input(samples, shape))
     untuned = FinderSpec(model=int8.name, input=shape, threshold=0.5, doubt=0.5)
     attempts = {
         kind: attempt(

@@ -1,43 +1,23 @@
 """What a retrain measures about a sight model, on pictures that it never trained on."""
 
-import base64
-import io
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
 
 from ringless_models.gallery import Gallery
+from ringless_models.pictures import jpeg_text
 from ringless_models.sight import Sight
 from ringless_models.splits import spread
 from ringless_models.training import sight_checks
 from ringless_models.training.calibration import Calibration
+from ringless_models.training.identity import StationTrial, nearest_names
+from ringless_models.training.rate import Rate
 from ringless_shared.frozen import Frozen
 
 _PROBED = 300
 _SHOWN = 12
-
-
-class Rate(Frozen):
-    hits: int
-    of: int
-
-    @classmethod
-    def count(cls, hits: np.ndarray) -> "Rate":
-        return cls(hits=int(hits.sum()), of=len(hits))
-
-    @property
-    def share(self) -> float:
-        return self.hits / max(1, self.of)
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        """Wilson's, at 95%."""
-        from scipy.stats import binomtest
-
-        return tuple(binomtest(self.hits, self.of).proportion_ci(method="wilson")) if self.of else (0, 1)
 
 
 class Example(Frozen):
@@ -49,12 +29,6 @@ class Example(Frozen):
     score: float
     picture: str
     beside: str
-
-
-class StationTrial(Frozen):
-    station: str
-    there: Rate
-    elsewhere: Rate
 
 
 class Accuracy(Frozen):
@@ -89,17 +63,6 @@ class Crops:
     pixels: np.ndarray
     files: list[str]
     backdrop: Callable[[int], np.ndarray]
-
-
-def jpeg_text(pixels: np.ndarray) -> str:
-    jpeg = io.BytesIO()
-    Image.fromarray(pixels).resize((128, 128)).save(jpeg, "JPEG", quality=85)
-    return base64.b64encode(jpeg.getvalue()).decode()
-
-
-def nearest_names(gallery: Gallery, embeddings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    scores = gallery.scores(embeddings)
-    return np.array(gallery.names)[scores.argmax(1)], scores.max(1)
 
 
 def measure(

@@ -15,12 +15,11 @@ from ringless_models.gallery import Gallery
 from ringless_models.preprocessing import to_input
 from ringless_models.splits import Origins, spread
 from ringless_models.training import augment
-from ringless_models.training.backbones import load_backbone, start_from_file
+from ringless_models.training.backbones import start_from_file, vgg19_features
 from ringless_models.training.loop import Job, best_device, fit, load_state, save_state
 from ringless_models.training_settings import SightSettings
 from ringless_shared.bundle import Preprocessing
 
-BACKBONE = "vgg19.tv_in1k"
 TRAINING_PER_BIRD, VALIDATION_PER_BIRD = 900, 100
 BATCH = 8
 RATE = 1e-5
@@ -33,11 +32,7 @@ class Vgg19(nn.Module):
 
     def __init__(self, birds: int, size: int, dropout: float, weights: str | None) -> None:
         super().__init__()
-        self.features = load_backbone(BACKBONE, weights).features
-        if weights == "none":
-            for layer in self.features:
-                if isinstance(layer, nn.Conv2d):
-                    nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+        self.features = vgg19_features(weights)
         start_from_file(self, weights, "VGG19")
         self.dense = nn.Sequential(
             nn.Dropout(dropout), nn.Flatten(), nn.Linear(512 * (size // 32) ** 2, 256), nn.ReLU()

@@ -20,18 +20,21 @@ if TYPE_CHECKING:
     from ringless_server.imports.media import Summary
 
 app = command_group()
-imports = command_group("Bring pictures and outlines into the study.")
+imports = command_group("Bring pictures, outlines and sound into the study.")
 app.add_typer(imports, name="import")
 
+DateOrder = Annotated[Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="For ambiguous dates.")]
+Relabel = Annotated[bool, typer.Option("--relabel", help="Replace the labels that files already have.")]
 
-def _summarise(summary: "Summary", things: str) -> None:
+
+def summarise(summary: "Summary", things: str) -> None:
     if done := summary.added + summary.already:
         print(f"Imported {summary.added} {things}; {summary.already} were there already.", *summary.notes, sep="\n")
     report_skipped(summary.skipped, done)
 
 
-def _name(text: str) -> str:
-    from ringless_shared.picture_lists import individual_name
+def checked_name(text: str) -> str:
+    from ringless_shared.media_lists import individual_name
 
     if name := individual_name(text, "the name"):
         return name
@@ -45,15 +48,15 @@ def pictures(
     ],
     cropped: Cropped = False,
     individual: Annotated[str | None, typer.Option(help='Label them all so; "not ours" for other animals.')] = None,
-    date_order: Annotated[Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="For ambiguous dates.")] = None,
-    relabel: Annotated[bool, typer.Option("--relabel", help="Replace labels that pictures already have.")] = False,
+    date_order: DateOrder = None,
+    relabel: Relabel = False,
     study: StudyFolder = None,
 ) -> None:
     """Import pictures, with their labels where they have them."""
     from ringless_server.imports.pictures import import_pictures
 
-    name = _name(individual) if individual else None
-    _summarise(import_pictures(open_study(study), paths, cropped, name, date_order, relabel), "pictures")
+    name = checked_name(individual) if individual else None
+    summarise(import_pictures(open_study(study), paths, cropped, name, date_order, relabel), "pictures")
 
 
 @imports.command()
@@ -65,11 +68,13 @@ def boxes(
     """Import boxes or polygons round birds, with their pictures, for the finder."""
     from ringless_server.imports.boxes import import_boxes
 
-    _summarise(import_boxes(open_study(study), paths, pictures), "outlined pictures")
+    summarise(import_boxes(open_study(study), paths, pictures), "outlined pictures")
 
 
 @app.command()
-def export(what: Literal["reads", "visits", "identifications"], csv: CsvFile, study: StudyFolder = None) -> None:
+def export(
+    what: Literal["reads", "visits", "identifications", "calls"], csv: CsvFile, study: StudyFolder = None
+) -> None:
     """Write what the stations recorded as a table."""
     from ringless_server import exports
 
@@ -77,6 +82,7 @@ def export(what: Literal["reads", "visits", "identifications"], csv: CsvFile, st
         "reads": exports.export_reads,
         "visits": exports.export_visits,
         "identifications": exports.export_identifications,
+        "calls": exports.export_calls,
     }
     print(f"Wrote {write[what](open_study(study), csv)} {what} to {csv}")
 
@@ -110,10 +116,19 @@ def name(
     candidate: int,
     individual: Annotated[str, typer.Argument(help='A name, or "not ours".')],
     without: Annotated[list[int] | None, typer.Option(help="A visit that shows another bird; may be repeated.")] = None,
+    census: Annotated[Path | None, typer.Option(help="A census's CSV, if the number is one of its birds.")] = None,
     study: StudyFolder = None,
 ) -> None:
-    """Confirm that a candidate is one bird, which labels its pictures."""
-    from ringless_server.strangers import name_candidate
+    """Confirm that a candidate from `strangers`, or a bird from `census`, is one bird. That labels it."""
+    name = checked_name(individual)
+    if census and without:
+        raise RinglessError("to leave calls out, delete their rows from the census's CSV")
+    if census:
+        from ringless_server.census.naming import name_cluster
 
-    count = name_candidate(open_study(study), candidate, _name(individual), without or [])
-    print(f"Labelled {count} pictures as {_name(individual)}. `ringless enrol` or `ringless retrain` will use them.")
+        labelled = f"{name_cluster(open_study(study), census, candidate, name)} calls"
+    else:
+        from ringless_server.strangers import name_candidate
+
+        labelled = f"{name_candidate(open_study(study), candidate, name, without or [])} pictures"
+    print(f"Labelled {labelled} as {name}. `ringless enrol` or `ringless retrain` will use them.")

@@ -11,20 +11,20 @@ from ringless_server.cli.options import (
     Cropped,
     CsvFile,
     StudyFolder,
+    bundle_folder,
     command_group,
     open_study,
     report_skipped,
 )
 
 if TYPE_CHECKING:
-    from ringless_models.recogniser import Recogniser
     from ringless_server.study import Study
 
 app = command_group()
 
 Deploy = Annotated[bool, typer.Option("--deploy", help="Send the bundle to the stations.")]
 Wait = Annotated[float, typer.Option(min=0, help="Seconds to wait for stations that are online to switch.")]
-Paths = Annotated[list[Path], typer.Argument(help="Pictures, videos, or folders of them.")]
+Paths = Annotated[list[Path], typer.Argument(help="Pictures, videos, sound, or folders of them.")]
 
 
 def _show_rollout(study: "Study", name: str, wait: float) -> None:
@@ -52,8 +52,10 @@ def _conclude(study: "Study", bundle: Path, notes: list[str], deploy: bool, wait
 
 @app.command()
 def retrain(
-    only: Annotated[Literal["finder", "sight"] | None, typer.Option(help="Keep the other model as it is.")] = None,
-    recipe: Annotated[Literal["compact", "vgg19"] | None, typer.Option(help="Default: the study's.")] = None,
+    only: Annotated[
+        Literal["finder", "sight", "detector", "voice"] | None, typer.Option(help="Keep the other models as they are.")
+    ] = None,
+    recipe: Annotated[Literal["compact", "vgg19", "kiwinet"] | None, typer.Option(help="Default: the study's.")] = None,
     deploy: Deploy = False,
     weights: Annotated[str | None, typer.Option(metavar="FILE|none", help="Replaces the pretrained start.")] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="Cut every stage short, for a trial.")] = None,
@@ -100,16 +102,6 @@ def rollback(wait: Wait = 120, study: StudyFolder = None) -> None:
     _show_rollout(opened, roll_back(opened), wait)
 
 
-def _recogniser(study: Path | None, bundle: str | None) -> "Recogniser":
-    from ringless_models.recogniser import Recogniser
-    from ringless_server.bundles import choose_bundle
-
-    # A bundle's folder works anywhere, with no study.
-    if bundle and (Path(bundle) / "manifest.json").is_file():
-        return Recogniser(Path(bundle))
-    return Recogniser(choose_bundle(open_study(study), bundle))
-
-
 def _summarise(csv: Path, rows: int, files: int, skipped: list[str]) -> None:
     print(f"Wrote {rows} rows for {files} files to {csv}")
     report_skipped(skipped, files)
@@ -117,10 +109,15 @@ def _summarise(csv: Path, rows: int, files: int, skipped: list[str]) -> None:
 
 @app.command()
 def find(paths: Paths, csv: CsvFile, bundle: BundleName = None, study: StudyFolder = None) -> None:
-    """Write a row for each bird found."""
-    from ringless_server.identify import find_in_files
+    """Write a row for each bird found in a picture, and each call found in sound."""
+    from ringless_models.recogniser import Recogniser
+    from ringless_models.sound.listener import Listener
+    from ringless_server.identify import bird_finder
+    from ringless_server.identify_calls import call_finder
+    from ringless_server.tabulate import tabulate
 
-    _summarise(csv, *find_in_files(_recogniser(study, bundle), paths, csv))
+    folder, _ = bundle_folder(study, bundle)
+    _summarise(csv, *tabulate(paths, csv, [bird_finder(Recogniser(folder)), call_finder(Listener(folder))]))
 
 
 @app.command()
@@ -135,7 +132,13 @@ def identify(
     ] = None,
     study: StudyFolder = None,
 ) -> None:
-    """Write who each bird is: a row per bird in a picture, and per visit in a video."""
-    from ringless_server.identify import identify_files
+    """Write who each bird is: a row per bird in a picture, per visit in a video, and per call in sound."""
+    from ringless_models.recogniser import Recogniser
+    from ringless_models.sound.listener import Listener
+    from ringless_server.identify import bird_identifier
+    from ringless_server.identify_calls import call_identifier
+    from ringless_server.tabulate import tabulate
 
-    _summarise(csv, *identify_files(_recogniser(study, bundle), paths, csv, cropped, gap, annotate))
+    folder, _ = bundle_folder(study, bundle)
+    readers = [bird_identifier(Recogniser(folder), cropped, gap, annotate), call_identifier(Listener(folder), cropped)]
+    _summarise(csv, *tabulate(paths, csv, readers))

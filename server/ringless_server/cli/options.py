@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 StudyFolder = Annotated[Path | None, typer.Option("--study", help="The study's folder. Default: the current one.")]
 CsvFile = Annotated[Path, typer.Option("--csv", dir_okay=False, help="Where to write the result.")]
 BundleName = Annotated[str | None, typer.Option("--bundle", help="Name, number or folder. Default: the newest.")]
-Cropped = Annotated[bool, typer.Option("--cropped", help="Each picture is already cut to one animal.")]
+Cropped = Annotated[bool, typer.Option("--cropped", help="Each file is already cut to one animal, or one call.")]
 
 _given_before_command = Path()
 _SKIPS_SHOWN = 20
@@ -32,6 +32,16 @@ def open_study(folder: Path | None) -> "Study":
     from ringless_server.study import Study
 
     return Study(folder or _given_before_command)
+
+
+def bundle_folder(study: Path | None, bundle: str | None) -> "tuple[Path, Study | None]":
+    """A bundle's folder works anywhere, with no study."""
+    from ringless_server.bundles import choose_bundle
+
+    if bundle and (Path(bundle) / "manifest.json").is_file():
+        return Path(bundle), None
+    opened = open_study(study)
+    return choose_bundle(opened, bundle), opened
 
 
 def report_skipped(skipped: list[str], done: int) -> None:

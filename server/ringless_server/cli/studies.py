@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -40,33 +40,59 @@ def init(
     listen: Annotated[str, typer.Option(help="The address that the broker listens on.")] = "0.0.0.0",
     broker_port: int = 8883,
     api_port: int = 8080,
+    preset: Annotated[Literal["kiwi"] | None, typer.Option(help="For sound. Default: inferred from the calls.")] = None,
 ) -> None:
     """Make a study."""
     import tzlocal
     from pydantic import ValidationError
 
+    from ringless_models.training_settings import SoundSettings
     from ringless_server.study import SETTINGS_FILE, Study
     from ringless_server.study_settings import EmbeddedBroker, StudySettings
 
     try:
         broker = EmbeddedBroker(listen=listen, port=broker_port, addresses=address or [])
         settings = StudySettings(
-            timezone=timezone or tzlocal.get_localzone_name() or "UTC", api_port=api_port, broker=broker
+            timezone=timezone or tzlocal.get_localzone_name() or "UTC",
+            api_port=api_port,
+            broker=broker,
+            sound=SoundSettings(preset=preset),
         )
     except ValidationError as error:
         raise RinglessError(explain(error)) from None
     Study.create(folder, settings)
     print(f"Made a study in {folder}, in time zone {settings.timezone}. Its settings are in {SETTINGS_FILE}.")
-    print("Next, in that folder: `ringless station add NAME` and `ringless serve`, or `ringless import pictures`.")
+    print("Next, in that folder: `ringless station add NAME` and `ringless serve`, or `ringless import`.")
 
 
 @station.command()
-def add(name: str, cropped: Cropped = False, study: StudyFolder = None) -> None:
+def add(
+    name: str,
+    cropped: Cropped = False,
+    microphone: Annotated[
+        bool, typer.Option("--microphone", help="It records sound. A position implies this.")
+    ] = False,
+    latitude: Annotated[float | None, typer.Option(help="In degrees, negative to the south.")] = None,
+    longitude: Annotated[float | None, typer.Option(help="In degrees, negative to the west.")] = None,
+    schedule: Annotated[str, typer.Option(help="When to record: night, day, dawn, always, or 21:00-04:30.")] = "night",
+    study: StudyFolder = None,
+) -> None:
     """Make a station's password and the settings file for its card."""
-    from ringless_server.stations import add_station
+    from pydantic import ValidationError
 
-    opened = open_study(study)
-    print(f"Wrote {add_station(opened, name, cropped)}. Copy it to the station; it holds the station's password.")
+    from ringless_server.stations import add_station
+    from ringless_shared.settings import MicrophoneSettings
+
+    opened, ear = open_study(study), None
+    if microphone or latitude is not None or longitude is not None or schedule != "night":
+        rate = opened.settings.sound.filled().rate or MicrophoneSettings.model_fields["rate"].default
+        try:
+            ear = MicrophoneSettings(
+                latitude=latitude, longitude=longitude, schedule=schedule, timezone=opened.settings.timezone, rate=rate
+            )
+        except ValidationError as error:
+            raise RinglessError(explain(error)) from None
+    print(f"Wrote {add_station(opened, name, cropped, ear)}. Copy it to the station; it holds the station's password.")
     if opened.settings.external_broker:
         print("Give your broker the user name and password that stand in that file.")
 
@@ -108,15 +134,22 @@ def status(study: StudyFolder = None, json: Annotated[bool, typer.Option("--json
         print(now.model_dump_json(indent=2))
         return
     print(f"Pictures: {now.pictures} ({now.tagged} with a tag, {now.labelled} labelled, {now.outlined} outlined)")
+    if now.sounds:
+        print("Sound:", ", ".join(f"{count} {purpose}s" for purpose, count in now.sounds.items()))
     print(f"Bundles: {', '.join(now.bundles) or 'none'}\nDeployed: {now.deployed or 'none'}")
     for one in now.stations:
         seen = "online" if one.online else f"last seen {one.last_seen}" if one.last_seen else "never seen"
         print(f"Station {one.name}: {seen}; {one.reads} reads, {one.pictures} pictures, {one.visits} visits")
         print(f"  bundle {one.bundle_state(now.deployed)}")
         if beat := one.heartbeat:
-            print(f"  {beat.unsent} to send, {beat.free_bytes / 1e9:.1f} GB free{'' if beat.reader else ', no reader'}")
+            complete = beat.reader or (beat.listening and not one.reads)
+            print(f"  {beat.unsent} to send, {beat.free_bytes / 1e9:.1f} GB free{'' if complete else ', no reader'}")
             if beat.not_taken:
                 print(f"  {beat.not_taken} pictures not taken for lack of room")
+            for line in beat.on_listening():
+                print(f"  {line}")
+        if one.sounds:
+            print(f"  {one.on_sounds()}")
         if one.miss_rate is not None:
             print(f"  no bird found in {one.miss_rate:.0%} of its latest tagged pictures. {one.advice}".rstrip())
     if not now.stations:

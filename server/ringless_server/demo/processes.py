@@ -29,4 +29,4 @@ def running(package: str, *arguments: object, log: Path) -> Iterator[subprocess.
 
 def finish(process: subprocess.Popen[bytes], log: Path) -> None:
     if process.wait():
-        raise RinglessError(f"a simulated station failed: {log.read_text().strip().splitlines()[-1:]}")
+        raise RinglessError(f"a part of the demo failed: {log.read_text().strip().splitlines()[-1:]}")

@@ -5,7 +5,8 @@ from contextlib import ExitStack
 from datetime import date, timedelta
 from pathlib import Path
 
-from ringless_models.training_settings import FinderSettings, SightSettings
+from ringless_models.training_settings import DetectorSettings, FinderSettings, SightSettings, VoiceSettings
+from ringless_server.demo.listening import import_last_season, listen
 from ringless_server.demo.processes import finish, free_ports, running
 from ringless_server.demo.season import draw_season
 from ringless_server.imports.boxes import import_boxes
@@ -49,7 +50,10 @@ def _replay(study: Study, folder: Path, season: str, *options: object) -> None:
 
 
 def run_demo(folder: Path, keep: bool) -> None:
-    say("Everything in this demo is simulated: the birds are drawn, and the readers and cameras replay them.")
+    say(
+        "Everything in this demo is simulated: the birds are drawn, their calls are synthetic, "
+        "and the readers, cameras and microphones replay them."
+    )
     broker_port, api_port = free_ports(2)
     # Drawn birds are large and plain, so small inputs and short training do.
     settings = StudySettings(
@@ -58,24 +62,27 @@ def run_demo(folder: Path, keep: bool) -> None:
         broker=EmbeddedBroker(listen="127.0.0.1", port=broker_port),
         finder=FinderSettings(size=192, steps=300, teacher="none"),
         sight=SightSettings(size=64, steps=700),
+        detector=DetectorSettings(steps=250),
+        voice=VoiceSettings(steps=350),
     )
     study = Study.create(folder / "study", settings)
-    say(f"[1/5] Drawing {len(TAGGED)} tagged birds and {len(STRANGERS)} strangers")
+    say(f"[1/6] Drawing {len(TAGGED)} tagged birds and {len(STRANGERS)} strangers")
     for feeder, name in enumerate(STATIONS):
         add_station(study, name)
         draw_season(folder / "spring" / name, feeder, TAGGED, _days(0, 5), per_visit=3, crowds=0.1)
         draw_season(folder / "later" / name, feeder, [*TAGGED, *STRANGERS], _days(20, 2), per_visit=3)
 
     with running("ringless_server", "serve", "--study", study.folder, log=folder / "server.log") as server:
-        say("[2/5] Two stations read tags and take pictures for five days, with no model")
+        say("[2/6] Two stations read tags and take pictures for five days, with no model")
         _replay(study, folder, "spring")
-        say("[3/5] Importing the drawings' outlines, since the teachers know only real birds")
+        say("[3/6] Importing the drawings' outlines, since the teachers know only real birds, and last season's calls")
+        import_last_season(study, folder / "last-season")
         import_boxes(study, [folder / "spring" / name / "outlines.json" for name in STATIONS])
-        say("[4/5] Retraining and deploying")
+        say("[4/6] Retraining and deploying")
         bundle, notes = retrain(study, Options())
         say("\n".join(notes))
         deploy(study, bundle)
-        say("[5/5] Two weeks later the birds come back without tags, and strangers with them")
+        say("[5/6] Two weeks later the birds come back without tags, and strangers with them")
         _replay(study, folder, "later", "--no-tags", "--await-bundle")
         for station in station_statuses(study):
             print(f"Station {station.name} runs bundle {station.bundle_state(bundle.name)}")
@@ -86,7 +93,11 @@ def run_demo(folder: Path, keep: bool) -> None:
             sep="\n  ",
             flush=True,
         )
+        say("[6/6] A third station listens through a night, to known birds and strangers")
+        listen(study, folder)
         if keep:
-            print(f"Report: {bundle / 'report.html'}\nStatus: http://127.0.0.1:{api_port}/api/status")
+            print(
+                f"Report: {bundle / 'report.html'}\nCensus: {folder / 'census.html'}\nStatus: http://127.0.0.1:{api_port}/api/status"
+            )
             print("Ctrl-C ends the demo.", flush=True)
             server.wait()

@@ -14,8 +14,8 @@ from ringless_server.store import put
 from ringless_server.study import Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.folders import walk
-from ringless_shared.picture_lists import Listed
-from ringless_shared.picture_names import read_name
+from ringless_shared.media_lists import Listed
+from ringless_shared.media_names import read_name
 
 
 def _locate(name: str, annotations: Path, pictures: Path | None) -> Path:

@@ -4,7 +4,7 @@ import hashlib
 import re
 import time
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import Any
 
 from PIL import ExifTags, Image
@@ -15,7 +15,7 @@ from ringless_server import schema
 from ringless_server.study import Study
 from ringless_shared import durable
 from ringless_shared.errors import RinglessError
-from ringless_shared.picture_lists import Listed
+from ringless_shared.media_lists import Listed
 from ringless_shared.records import MAX_PICTURE_BYTES, WHOLE_PICTURE
 
 
@@ -26,9 +26,21 @@ class Summary:
     notes: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
 
+    def count(self, new: bool) -> None:
+        self.added += new
+        self.already += not new
 
-def _safe(name: str) -> str:
+
+def safe_name(name: str) -> str:
     return re.sub(r"[^\w.-]+", "_", name).strip(".")[:40] or "_"
+
+
+def day_and_time(zone: tzinfo, moment: datetime | None, timed: bool) -> dict[str, Any]:
+    """The `day` and `utc` columns. A moment with no zone is in this one."""
+    if moment is None:
+        return {"day": None, "utc": None}
+    moment = moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
+    return {"day": moment.date(), "utc": moment.timestamp() if timed else None}
 
 
 def _camera_time(picture: Image.Image) -> datetime | None:
@@ -55,15 +67,12 @@ def take_picture(study: Study, connection: Connection, item: Listed, cropped: bo
         taken = _camera_time(open_picture(item.path, at_least=64))
         if taken and (moment is None or (not timed and taken.date() == moment.date())):
             moment, timed = taken, True
-    when: dict[str, Any] = {"day": None, "utc": None}
-    if moment:
-        moment = moment.astimezone(study.zone) if moment.tzinfo else moment.replace(tzinfo=study.zone)
-        when = {"day": moment.date(), "utc": moment.timestamp() if timed else None}
+    when = day_and_time(study.zone, moment, timed)
     if old is not None:
         if old.day is None and moment:
             connection.execute(pictures.update().where(pictures.c.id == old.id).values(when))
         return old._asdict() | (when if old.day is None else {}), False
-    name = f"{_safe(item.path.stem)}_{sha256[:12]}.{_safe(item.path.suffix.lower())}"
+    name = f"{safe_name(item.path.stem)}_{sha256[:12]}.{safe_name(item.path.suffix.lower())}"
     row: dict[str, Any] = when | {
         "id": sha256[:32],
         "station": item.station,
@@ -73,7 +82,7 @@ def take_picture(study: Study, connection: Connection, item: Listed, cropped: bo
         "sha256": sha256,
         "size": len(content),
         # No station's name starts with an underscore.
-        "path": f"_imported/{_safe(item.individual or 'unlabelled')}/{name}",
+        "path": f"_imported/{safe_name(item.individual or 'unlabelled')}/{name}",
         "arrived": time.time(),
     }
     durable.write(study.media / row["path"], content)

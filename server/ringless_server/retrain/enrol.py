@@ -4,39 +4,77 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
+
 from ringless_models.recogniser import Recogniser
+from ringless_models.sound.listener import Listener
 from ringless_server.bundles import choose_bundle
-from ringless_server.retrain.provenance import inherit
+from ringless_server.retrain.provenance import SightMade, VoiceMade, inherit
 from ringless_server.retrain.release import drafting, release
 from ringless_server.retrain.sight_data import LEAST_PER_BIRD, cut_crops, labelled_pictures
+from ringless_server.retrain.voice_data import as_calls, candidates, choose
 from ringless_server.study import Study
-from ringless_shared.errors import RinglessError
+from ringless_shared.errors import RinglessError, TooLittleData
+from ringless_shared.records import ANY_CALL
 
 _MOST_PER_BIRD = 100
+LEAST_CALLS = 3
+
+
+def _by_sight(study: Study, folder: Path, draft: Path, made: SightMade, notes: list[str]) -> SightMade:
+    recogniser = Recogniser(folder)
+    sight, gallery = recogniser.sight, recogniser.gallery
+    assert sight and gallery
+    if gallery.biases is not None:
+        raise TooLittleData("a vgg19 model has a fixed set of birds. Run `ringless retrain`.")
+    known = set(gallery.names)
+    new = [one for one in labelled_pictures(study, time.time())[0] if one.individual not in known]
+    data = cut_crops(new, Counter(), recogniser.finder, sight.spec.input, sight.spec.masked, _MOST_PER_BIRD, study.work)
+    if not data.pictures:
+        raise TooLittleData(" ".join([f"no new bird has {LEAST_PER_BIRD} labelled pictures.", *data.notes]))
+    newcomers = gallery.of(sight.embed_all(data.crops), data.origins.individuals, data.origins.days)
+    gallery.joined(newcomers, made.figures.calibration.newcomer_discount).save(draft / sight.spec.gallery)
+    counts = Counter(one.individual for one in data.pictures)
+    notes += [*(f"Enrolled {name} from {count} pictures." for name, count in counts.items()), *data.notes]
+    return made.model_copy(update={"enrolled": made.enrolled | counts})
+
+
+def _by_voice(study: Study, folder: Path, draft: Path, made: VoiceMade, notes: list[str]) -> VoiceMade:
+    listener, spec = Listener(folder), next(iter(made.specs.values())).input
+    known = {name for gallery in listener.galleries.values() for name in gallery.names}
+    found = [one for one in candidates(study, time.time()) if one.individual not in known or one.by_nest]
+    chosen, left_out = choose(study, found, spec, study.settings.voice.least_snr)
+    chosen = [one for one in chosen if one.individual not in known]
+    enrolled = Counter[str]()
+    for figures in made.figures:
+        for kind in figures.kinds:
+            # As in identifying, a gallery of calls of no kind serves the kinds that have none.
+            own = [one for one in chosen if kind == (one.kind if one.kind in made.specs else ANY_CALL)]
+            counts = Counter(one.individual for one in own)
+            if own := [one for one in own if counts[one.individual] >= LEAST_CALLS]:
+                calls, gallery = as_calls(study, own, {}), listener.galleries[kind]
+                embeddings = np.stack([listener.voices[kind].embed(calls.clip(one)) for one in range(len(calls))])
+                newcomers = gallery.of(embeddings, calls.origins.individuals, calls.origins.days)
+                gallery.joined(newcomers, figures.calibration.newcomer_discount).save(draft / made.specs[kind].gallery)
+                enrolled.update(calls.origins.individuals.tolist())
+    if not enrolled:
+        kinds = " or ".join(made.specs)
+        raise TooLittleData(" ".join([f"no new bird has {LEAST_CALLS} labelled calls of the kind {kinds}.", *left_out]))
+    notes += [f"Enrolled {name} from {count} calls." for name, count in enrolled.items()]
+    return made.model_copy(update={"enrolled": made.enrolled | enrolled})
 
 
 def enrol(study: Study) -> tuple[Path, list[str]]:
     with drafting(study) as draft:
-        recogniser, made = Recogniser(choose_bundle(study, None)), inherit(study, draft)
-        sight, gallery = recogniser.sight, recogniser.gallery
-        if not (made.sight and sight and gallery):
-            raise RinglessError("there is no sight model to enrol birds with. Run `ringless retrain`.")
-        if gallery.biases is not None:
-            raise RinglessError("a vgg19 model has a fixed set of birds. Run `ringless retrain`.")
-        known = set(gallery.names)
-        new = [one for one in labelled_pictures(study, time.time())[0] if one.individual not in known]
-        data = cut_crops(
-            new, Counter(), recogniser.finder, sight.spec.input, sight.spec.masked, _MOST_PER_BIRD, study.work
-        )
-        if not data.pictures:
-            raise RinglessError(" ".join([f"no new bird has {LEAST_PER_BIRD} labelled pictures.", *data.notes]))
-        newcomers = gallery.of(sight.embed_all(data.crops), data.origins.individuals, data.origins.days)
-        gallery.joined(newcomers, made.sight.figures.calibration.newcomer_discount).save(draft / sight.spec.gallery)
-        counts = Counter(one.individual for one in data.pictures)
-        made = made.model_copy(
-            update={"sight": made.sight.model_copy(update={"enrolled": made.sight.enrolled | counts})}
-        )
-        return release(study, draft, made), [
-            *(f"Enrolled {name} from {n} pictures." for name, n in counts.items()),
-            *data.notes,
-        ]
+        folder, made = choose_bundle(study, None), inherit(study, draft)
+        notes, obstacles = list[str](), []
+        for part, add in (("sight", _by_sight), ("voice", _by_voice)):
+            try:
+                if model := getattr(made, part):
+                    made = made.model_copy(update={part: add(study, folder, draft, model, notes)})
+            except TooLittleData as error:
+                obstacles.append(str(error))
+        if not notes:
+            nothing = "there is no sight or voice model to enrol birds with. Run `ringless retrain`."
+            raise RinglessError(" Also, ".join(obstacles) or nothing)
+        return release(study, draft, made), notes

@@ -5,34 +5,26 @@ import json
 import platform
 import shutil
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
+from sqlalchemy import select
 
-from ringless_models.finder import Finder, Found
-from ringless_models.pictures import open_picture
-from ringless_models.runtime import load_runtime
-from ringless_models.sight import cut_out
 from ringless_models.training.export import check_format
-from ringless_models.training.finder_recipe import train_finder
 from ringless_models.training.loop import Job
-from ringless_models.training.sight_checks import background_alone
-from ringless_models.training.sight_figures import Crops
-from ringless_models.training.sight_training import SightTraining, recipe_for
-from ringless_models.training_settings import SightSettings
+from ringless_server import schema
 from ringless_server.bundles import choose_bundle
 from ringless_server.progress import progress, say
-from ringless_server.retrain.finder_data import gather_outlines
 from ringless_server.retrain.fingerprint import fingerprint, weights_mark
-from ringless_server.retrain.provenance import FinderMade, Provenance, SightMade, inherit
+from ringless_server.retrain.provenance import Made, Provenance, inherit
 from ringless_server.retrain.release import drafting, release
 from ringless_server.retrain.report import headlines
-from ringless_server.retrain.sight_data import LEAST_PER_BIRD, bird_in, cut_crops, labelled_pictures
+from ringless_server.retrain.sight_parts import retrain_finder, retrain_sight
+from ringless_server.retrain.sound_parts import retrain_detector, retrain_voice
 from ringless_server.study import Study
 from ringless_shared import durable
 from ringless_shared.errors import RinglessError, TooLittleData
-from ringless_shared.records import NOT_OURS
 
 _PLAN = "plan.json"
 
@@ -54,8 +46,8 @@ def keep_freed_memory() -> None:
 
 
 def _cut_off(study: Study, options: Options) -> tuple[float, bool]:
-    """The moment up to which pictures count. An interrupted retrain keeps its own, or it could never resume."""
-    plan, request = (study.work / _PLAN, fingerprint(options, study.settings.finder, study.settings.sight))
+    """The moment up to which files count. An interrupted retrain keeps its own, or it could never resume."""
+    plan, request = (study.work / _PLAN, fingerprint(options, study.settings))
     if plan.exists() and (earlier := json.loads(plan.read_text()))["request"] == request:
         begun = plan.stat().st_mtime
         if any(checkpoint.stat().st_mtime >= begun for checkpoint in study.work.rglob("*.pt")):
@@ -69,8 +61,41 @@ def _tidy(study: Study, made: Provenance) -> None:
     """The newest networks' checkpoints stay, so that another --format needs no training."""
     (study.work / _PLAN).unlink()
     for folder in study.work.iterdir():
-        if not any(part and folder.name.endswith(part.fingerprint) for part in (made.finder, made.sight)):
+        if not any(folder.name.endswith(part.fingerprint) for part in made.parts):
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _trainers(
+    study: Study, options: Options, as_of: float, draft: Path
+) -> dict[str, Callable[[Provenance], Made | None]]:
+    """In the order that they run. A recipe, or a weights file, goes to the models that it is for."""
+    sight, voice, asked = study.settings.sight, study.settings.voice, options.only is not None
+    if options.recipe in ("compact", "vgg19"):
+        sight = sight.model_copy(update={"recipe": options.recipe})
+    if options.recipe in ("compact", "kiwinet"):
+        voice = voice.model_copy(update={"recipe": options.recipe})
+    job = Job(study.work, progress, options.steps, options.weights, options.format)
+    plain = replace(job, weights="none" if options.weights == "none" else None)
+    sight_job = plain if voice.recipe == "kiwinet" and sight.recipe == "compact" and not asked else job
+    shared = sight.recipe == "compact" and sight.backbone == study.settings.finder.backbone
+    finder_job = sight_job if shared or asked else plain
+    voice_job = job if voice.recipe == "kiwinet" else replace(job, weights=None)
+    return {
+        "finder": lambda made: retrain_finder(study, finder_job, as_of, draft, made, asked),
+        "sight": lambda made: retrain_sight(study, sight_job, sight, as_of, draft, made),
+        "detector": lambda made: retrain_detector(study, job, as_of, draft, made.detector, asked),
+        "voice": lambda made: retrain_voice(study, voice_job, voice, as_of, draft, made.voice, asked),
+    }
+
+
+def _parts(study: Study, options: Options) -> list[str]:
+    """A study that only listens is not told that it has too few pictures."""
+    meant_for = {"vgg19": "sight", "kiwinet": "voice"}.get(options.recipe or "", options.only)
+    if options.only and meant_for != options.only:
+        raise RinglessError(f"recipe {options.recipe} is for the {meant_for} model")
+    with study.store.connect() as connection:
+        sees, hears = (connection.scalar(select(table.c.id).limit(1)) for table in (schema.pictures, schema.sounds))
+    return [options.only] if options.only else ["finder", "sight"] * bool(sees or not hears) + ["detector", "voice"]
 
 
 def retrain(study: Study, options: Options) -> tuple[Path, list[str]]:
@@ -78,28 +103,20 @@ def retrain(study: Study, options: Options) -> tuple[Path, list[str]]:
     keep_freed_memory()
     check_format(options.format)
     weights_mark(options.weights)
-    sight = study.settings.sight.model_copy(update={"recipe": options.recipe or study.settings.sight.recipe})
-    job = Job(study.work, progress, options.steps, options.weights, options.format)
-    # A weights file is for one kind of network: the sight model's, unless only the finder is trained.
-    shared = options.weights == "none" or (
-        sight.recipe == "compact" and sight.backbone == study.settings.finder.backbone
-    )
-    finder_job = job if shared or options.only == "finder" else replace(job, weights=None)
-
+    parts = _parts(study, options)
     with drafting(study) as draft:
         as_of, resuming = _cut_off(study, options)
         if resuming:
-            say("Resuming the interrupted retrain. Pictures that came since it began wait for the next one.")
+            say("Resuming the interrupted retrain. What came since it began waits for the next one.")
         before = made = inherit(study, draft)
-        obstacles = []
-        for part in [options.only] if options.only else ["finder", "sight"]:
+        trainers, obstacles = _trainers(study, options, as_of, draft), []
+        for part in parts:
             try:
-                if part == "finder":
-                    made = made.model_copy(update={part: _finder(study, finder_job, as_of, draft, made, options)})
-                else:
-                    made = made.model_copy(update={part: _sight(study, job, sight, as_of, draft, made)})
+                made = made.model_copy(update={part: trainers[part](made)})
             except TooLittleData as error:
                 obstacles.append(str(error))
+        if not made.parts and not obstacles:
+            obstacles.append("there is nothing to learn from yet. See `ringless import sounds`.")
         if made == before and obstacles:
             raise RinglessError(" Also, ".join(obstacles))
         if made == before:
@@ -108,67 +125,3 @@ def retrain(study: Study, options: Options) -> tuple[Path, list[str]]:
             folder, notes = release(study, draft, made), headlines(made)
         _tidy(study, made)
     return folder, notes + [f"Not trained: {obstacle}" for obstacle in obstacles]
-
-
-def _finder(study: Study, job: Job, as_of: float, draft: Path, made: Provenance, options: Options) -> FinderMade | None:
-    data = gather_outlines(study, job, as_of)
-    if data is None:
-        if options.only:
-            raise TooLittleData("the study has no whole pictures for the finder to learn from.")
-        return made.finder
-    settings = study.settings.finder
-    mark = fingerprint(data.training, data.validation, settings, weights_mark(job.weights), job.steps)
-    if made.finder and made.finder.fingerprint == mark and made.finder.spec.model.endswith(job.format):
-        return made.finder
-    job = replace(job, folder=job.folder / f"finder-{mark}")
-    spec, figures = train_finder(job, settings, data.training, data.validation)
-    shutil.copy(job.folder / spec.model, draft)
-    return FinderMade(
-        fingerprint=mark,
-        trial=job.steps is not None,
-        notes=data.notes,
-        spec=spec,
-        split=data.split,
-        trained_on=len(data.training),
-        by_people=data.by_people,
-        figures=figures,
-    )
-
-
-def _sight(study: Study, job: Job, settings: SightSettings, as_of: float, draft: Path, made: Provenance) -> SightMade:
-    labelled, left_out = labelled_pictures(study, as_of)
-    mark = fingerprint(
-        [(one.id, one.individual, one.day, one.cropped, one.person_saw) for one in labelled],
-        made.finder.fingerprint if made.finder and not all(one.cropped for one in labelled) else None,
-        *(settings, weights_mark(job.weights), job.steps),
-    )
-    if made.sight and made.sight.fingerprint == mark and made.sight.spec.model.endswith(job.format):
-        return made.sight
-    finder = Finder(load_runtime(draft / made.finder.spec.model), made.finder.spec) if made.finder else None
-    recipe = recipe_for(settings)
-    data = cut_crops(labelled, left_out, finder, recipe.input, settings.masked, recipe.most_per_bird, study.work)
-    if (birds := len(set(data.origins.individuals.tolist()) - {NOT_OURS})) < 2:
-        need = f"the sight model needs 2 birds with {LEAST_PER_BIRD} labelled pictures each, and the study has {birds}."
-        raise TooLittleData(" ".join([need, *data.notes]))
-
-    def backdrop(index: int) -> np.ndarray:
-        picture = open_picture(data.pictures[index].path)
-        found = bird_in(picture, data.pictures[index], finder)
-        if not isinstance(found, Found):
-            return background_alone(data.crops[index], None)
-        mask = np.asarray(found.mask(recipe.input.width, recipe.input.height))
-        return background_alone(cut_out(picture, found, recipe.input, masked=False), mask)
-
-    job = replace(job, folder=job.folder / f"sight-{mark}" / fingerprint(np.unique(data.origins.individuals).tolist()))
-    crops = Crops(data.crops, [one.path.relative_to(study.folder).as_posix() for one in data.pictures], backdrop)
-    spec, figures = SightTraining(job, settings, crops, data.origins).run()
-    for name in (spec.model, spec.gallery):
-        shutil.copy(job.folder / name, draft)
-    return SightMade(
-        fingerprint=mark,
-        trial=job.steps is not None,
-        notes=data.notes,
-        spec=spec,
-        figures=figures,
-        miss_rate=data.miss_rate,
-    )

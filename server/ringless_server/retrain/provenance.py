@@ -6,12 +6,14 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from ringless_models.training.detector_training import DetectorFigures
 from ringless_models.training.finder_figures import FinderFigures
 from ringless_models.training.sight_figures import SightFigures
+from ringless_models.training.voice_training import VoiceFigures
 from ringless_server.bundles import all_bundles
 from ringless_server.study import Study
 from ringless_shared import bundle
-from ringless_shared.bundle import FinderSpec, SightSpec
+from ringless_shared.bundle import DetectorSpec, FinderSpec, Models, SightSpec, VoiceSpec
 from ringless_shared.errors import RinglessError, explain
 from ringless_shared.frozen import Frozen
 
@@ -41,10 +43,36 @@ class SightMade(Made):
     enrolled: dict[str, int] = {}
 
 
+class DetectorMade(Made):
+    spec: DetectorSpec
+    figures: DetectorFigures
+
+
+class VoiceMade(Made):
+    specs: dict[str, VoiceSpec]
+    figures: list[VoiceFigures]
+    enrolled: dict[str, int] = {}
+
+
 class Provenance(Frozen):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     finder: FinderMade | None = None
     sight: SightMade | None = None
+    detector: DetectorMade | None = None
+    voice: VoiceMade | None = None
+
+    @property
+    def parts(self) -> list[Made]:
+        return [part for part in (self.finder, self.sight, self.detector, self.voice) if part]
+
+    @property
+    def models(self) -> Models:
+        return Models(
+            finder=self.finder.spec if self.finder else None,
+            sight=self.sight.spec if self.sight else None,
+            detector=self.detector.spec if self.detector else None,
+            voices=self.voice.specs if self.voice else {},
+        )
 
 
 def read_provenance(folder: Path) -> Provenance:
@@ -60,4 +88,4 @@ def inherit(study: Study, draft: Path) -> Provenance:
         return Provenance()
     for name in bundle.verify(folders[-1], study.keys.public).files:
         shutil.copy(folders[-1] / name, draft)
-    return read_provenance(folders[-1])
+    return read_provenance(folders[-1]).model_copy(update={"format": Provenance().format})

@@ -12,7 +12,7 @@ from ringless_server.retrain import provenance
 from ringless_server.retrain.provenance import Provenance
 from ringless_server.retrain.report import render_report
 from ringless_server.study import Study
-from ringless_shared import bundle, durable
+from ringless_shared import durable
 from ringless_shared.errors import RinglessError
 
 
@@ -31,9 +31,8 @@ def drafting(study: Study) -> Iterator[Path]:
 
 
 def release(study: Study, draft: Path, made: Provenance) -> Path:
-    finder, sight = made.finder.spec if made.finder else None, made.sight.spec if made.sight else None
     for file in list(draft.iterdir()):
-        if file.name in bundle.needed_files(finder, sight):
+        if file.name in made.models.needed_files:
             with file.open("rb+") as written:
                 durable.flush(written)
         else:
@@ -41,4 +40,4 @@ def release(study: Study, draft: Path, made: Provenance) -> Path:
     name = next_name(study)
     durable.write(draft / provenance.FILE, made.model_dump_json(indent=1).encode())
     durable.write(draft / "report.html", render_report(name, made).encode())
-    return publish(study, draft, name, finder, sight)
+    return publish(study, draft, name, made.models)

@@ -1,26 +1,61 @@
 """Telling the user how good a bundle is: a few lines for the terminal, and a page that stands alone."""
 
-import base64
-import io
-
 from ringless_models.training.calibration import LEAST_BIRDS, LEAST_STRANGER_PICTURES, Calibration
-from ringless_server.pages import templates
-from ringless_server.retrain.provenance import Provenance, SightMade
+from ringless_models.training.detector_training import FILES_TO_TEST
+from ringless_models.training.sight_figures import SightFigures
+from ringless_models.training.voice_training import VoiceFigures
+from ringless_server.pages import svg_text, templates
+from ringless_server.retrain.provenance import DetectorMade, Provenance, SightMade, VoiceMade
+from ringless_shared.bundle import SoundInput
 
 
-def _cautions(sight: SightMade) -> list[str]:
-    figures, accuracy = sight.figures, sight.figures.accuracy
+def _weak_evidence(figures: SightFigures | VoiceFigures, things: str, seen: str) -> list[str]:
     lines = []
     if not figures.calibration.strangers:
         lines.append(
             f"The threshold for unknown is not calibrated, which takes {LEAST_BIRDS} birds, a third of them with "
-            f"{LEAST_STRANGER_PICTURES} pictures in all. It is a cautious guess, and strangers may get names."
+            f"{LEAST_STRANGER_PICTURES} {things} in all. It is a cautious guess, and strangers may get names."
         )
     if within_day := [name for name, how in figures.split_otherwise.items() if how != "its own days"]:
         ways = " or ".join(sorted({figures.split_otherwise[name] for name in within_day}))
         lines.append(
-            f"{len(within_day)} birds were not seen on two known days and were split by {ways}, which flatters them."
+            f"{len(within_day)} birds were not {seen} on two known days and were split by {ways}, which flatters them."
         )
+    return lines
+
+
+def _on_detector(detector: DetectorMade) -> list[str]:
+    figures = detector.figures
+    lines = [f"Detector: {', '.join(detector.spec.kinds)}; {_band(detector.spec.input)}."]
+    if figures.found:
+        found = ", ".join(f"{rate.hits} of {rate.of} {kind}" for kind, rate in figures.found.items())
+        lines.append(f"In held-out files it found {found}, and {figures.false_calls} calls where none was marked.")
+    else:
+        lines.append(f"It is untested, since a kind needs {FILES_TO_TEST} files to hold one out. Try `ringless find`.")
+    return lines + detector.notes
+
+
+def _band(input: SoundInput) -> str:
+    return f"calls of about {input.call_seconds:g} s, from {input.low:g} to {input.high:g} Hz"
+
+
+def _on_voice(voice: VoiceMade) -> list[str]:
+    lines = []
+    for figures in voice.figures:
+        lines.append(
+            f"Voice ({', '.join(figures.kinds)}): {len(figures.trained_on)} individuals. Of {figures.top1.of} held-out "
+            f"calls, the nearest match is right for {figures.top1.share:.1%}; {figures.named_rightly.share:.1%} are "
+            f"named rightly and {figures.named_wrongly.share:.1%} wrongly."
+        )
+        lines += _weak_evidence(figures, "calls", "heard")
+        if figures.set_aside:
+            lines.append(f"Set aside {len(figures.set_aside)} calls whose labels look wrong; the report lists them.")
+    return lines + voice.notes
+
+
+def _cautions(sight: SightMade) -> list[str]:
+    figures, accuracy = sight.figures, sight.figures.accuracy
+    lines = _weak_evidence(figures, "pictures", "seen")
     if accuracy.background_alone.interval[0] > 2 / len(accuracy.birds):
         reach = (
             "Masking keeps it from the model in whole pictures, but not in cropped ones." if sight.spec.masked else ""
@@ -35,7 +70,7 @@ def _cautions(sight: SightMade) -> list[str]:
 
 def headlines(made: Provenance) -> list[str]:
     lines = []
-    if any(part and part.trial for part in (made.finder, made.sight)):
+    if any(part.trial for part in made.parts):
         lines.append("This is a trial: --steps cut its training short.")
     if made.finder:
         found = made.finder.figures["int8"]
@@ -53,6 +88,10 @@ def headlines(made: Provenance) -> list[str]:
             f"{accuracy.named_wrongly.share:.1%} wrongly."
         )
         lines += _cautions(made.sight) + made.sight.notes
+    if made.detector:
+        lines += _on_detector(made.detector)
+    if made.voice:
+        lines += _on_voice(made.voice)
     return lines
 
 
@@ -74,13 +113,9 @@ def _trade_off(calibration: Calibration) -> str:
     for axes in (against, along):
         axes.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, fontsize="small")
         axes.spines[["top", "right"]].set_visible(False)
-    drawing = io.BytesIO()
-    figure.savefig(drawing, format="svg")
-    return base64.b64encode(drawing.getvalue()).decode()
+    return svg_text(figure)
 
 
 def render_report(name: str, made: Provenance) -> str:
-    curve = _trade_off(made.sight.figures.calibration) if made.sight and made.sight.figures.calibration.curve else None
-    return templates.get_template("report.html").render(
-        name=name, headlines=headlines(made), finder=made.finder, sight=made.sight, curve=curve
-    )
+    page = templates.get_template("report.html")
+    return page.render(name=name, headlines=headlines(made), trade_off=_trade_off, band=_band, **dict(made))

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from datetime import datetime
 
-from ringless_shared.records import Picture
+from ringless_shared.records import Picture, Sound
 from ringless_shared.tags import parse_tag
 
 _MOMENT = re.compile(
@@ -17,6 +17,10 @@ def picture_name(picture: Picture, moment: datetime) -> str:
     """No colons, which FAT and Windows forbid; the id keeps names apart when a clock repeats itself."""
     who = picture.tag or ("empty" if picture.trigger == "empty" else "untagged")
     return f"{who}_{moment:%Y-%m-%d_%H-%M-%S%z}_{picture.id[:12]}.jpg"
+
+
+def sound_name(sound: Sound, moment: datetime) -> str:
+    return f"{sound.purpose}s/{moment:%Y-%m-%d}/{moment:%Y-%m-%d_%H-%M-%S%z}_{sound.id[:12]}.flac"
 
 
 def read_name(stem: str) -> tuple[str | None, datetime | None, bool]:

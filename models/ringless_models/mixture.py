@@ -1,0 +1,139 @@
+"""One opinion on how calls divide among birds: a Student mixture, merged from many clusters down to one.
+
+Birds share a covariance, and each may stretch it along the features. Of the divisions on the way down, the best has
+both Bayesian evidence and a clear silhouette. Evidence alone would split every bird that has many calls, since no
+bird's calls are quite Gaussian, and the silhouette alone would lump birds into a few broad groups.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import cdist
+from sklearn.cluster import KMeans
+
+MOST_BIRDS = 150
+_FREEDOM = 10
+_TO_SPHERE = 0.5
+_PRIOR_CALLS = 3
+"""How many calls' worth of weight the shared spread has against a cluster's own."""
+
+_ROUNDS = 4
+_EVIDENCE, _ENTROPY_COST = 0.5, 0.025
+_CLEAR_ENOUGH = 0.25
+"""A call's silhouette counts less and less past this, or two similar birds would gain by being taken for one."""
+
+_CHANCE_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Mixture:
+    whitening: np.ndarray
+    means: np.ndarray
+    variances: np.ndarray
+    sizes: np.ndarray
+    log_volume: float
+
+    def distances(self, points: np.ndarray) -> np.ndarray:
+        """Squared, in each cluster's own spread."""
+        white, precisions = points @ self.whitening, 1 / self.variances
+        squares = white**2 @ precisions.T - 2 * white @ (self.means * precisions).T
+        return np.maximum(squares + (self.means**2 * precisions).sum(1), 0)
+
+    def log_densities(self, distances: np.ndarray) -> np.ndarray:
+        """Every bird is equally likely beforehand, so that one which calls often does not swallow the others."""
+        constants = np.log(len(self.means)) + self.log_volume + np.log(self.variances).sum(1) / 2
+        return -constants - (_FREEDOM + self.means.shape[1]) / 2 * np.log1p(distances / _FREEDOM)
+
+
+def _fit(points: np.ndarray, shares: np.ndarray) -> tuple[Mixture, np.ndarray, float]:
+    """A few rounds of EM from each call's share in each cluster. Gives the new shares and the log likelihood too."""
+    count, dimensions = points.shape
+    trust, spreads = np.ones_like(shares), np.ones(shares.shape[1])
+    for _ in range(_ROUNDS):
+        alive = shares.sum(0) > 0.6
+        shares, trust, spreads = shares[:, alive], trust[:, alive], spreads[alive]
+        sizes, weights, freedom = shares.sum(0), shares * trust, max(1, count - alive.sum())
+        totals = weights.sum(0)
+        means = weights.T @ points / totals[:, None]
+        within = ((points.T * (weights @ (1 / spreads))) @ points - (means.T * (totals / spreads)) @ means) / freedom
+        shrink = max(_TO_SPHERE, dimensions / (dimensions + freedom))
+        within = (1 - shrink) * within + (shrink * within.trace() / dimensions + 1e-6) * np.eye(dimensions)
+        lengths, axes = np.linalg.eigh(within)
+        whitening = axes / np.sqrt(lengths) @ axes.T  # The symmetric root keeps each axis a feature's own.
+        means = means @ whitening
+        squares = np.maximum(weights.T @ (points @ whitening) ** 2 - totals[:, None] * means**2, 1e-6)
+        own = np.maximum(sizes - 1, 0) + _PRIOR_CALLS
+        spreads = (squares.mean(1) + _PRIOR_CALLS * squares.sum() / dimensions / freedom) / own
+        variances = (squares + _PRIOR_CALLS * spreads[:, None]) / own[:, None]
+        mixture = Mixture(whitening, means, variances, sizes, np.log(lengths).sum() / 2)
+        distances = mixture.distances(points)
+        logs, trust = mixture.log_densities(distances), (_FREEDOM + dimensions) / (_FREEDOM + distances)
+        peaks = logs.max(1, keepdims=True)
+        shares = np.exp(np.maximum(logs - peaks, -50))
+        sums = shares.sum(1, keepdims=True)
+        shares /= sums
+    return mixture, shares, float((peaks + np.log(sums)).sum())
+
+
+def _cluster_costs(mixture: Mixture, points: np.ndarray) -> np.ndarray:
+    """Occam's factor: what it takes to say where among all the calls each cluster lies."""
+    white = (points - points.mean(0)) @ mixture.whitening
+    room = np.linalg.eigvalsh(white.T @ white / len(white)).clip(0) / mixture.variances.mean()
+    return (np.log1p(mixture.sizes[:, None] * room) + 1).sum(1) / 2
+
+
+def _merged(mixture: Mixture, shares: np.ndarray, bargain: float) -> np.ndarray:
+    """The cheapest pair becomes one cluster, and so does each other pair that costs less than `bargain`."""
+    sizes, scatter = mixture.sizes, mixture.sizes * mixture.variances.mean(1)
+    costs = cdist(mixture.means, mixture.means, "sqeuclidean") * sizes * sizes[:, None] / (scatter + scatter[:, None])
+    np.fill_diagonal(costs, np.inf)
+    nearest, least = costs.argmin(1), costs.min(1)
+    into = np.arange(len(sizes))
+    chosen = (nearest[nearest] == into) & (nearest < into) & (least <= max(least.min() * (1 + 1e-9), 2 * bargain))
+    into[chosen] = nearest[chosen]
+    return shares @ (into[:, None] == np.unique(into))
+
+
+def silhouette(gaps: np.ndarray, labels: np.ndarray) -> float:
+    members = (labels[:, None] == np.unique(labels)).astype(gaps.dtype)
+    if members.shape[1] == 1:
+        return 0
+    sums, sizes = gaps @ members, members.sum(0)
+    own_size = members @ sizes
+    own = (sums * members).sum(1) / np.maximum(own_size - 1, 1)
+    other = np.where(members > 0, np.inf, sums / sizes).min(1)
+    widths = np.where(own_size > 1, (other - own) / np.maximum(np.maximum(own, other), 1e-12), 0)
+    return float(_CLEAR_ENOUGH * np.tanh(widths / _CLEAR_ENOUGH).mean())
+
+
+def chance_silhouettes(points: np.ndarray) -> np.ndarray:
+    """For each count, what cutting up one Gaussian cloud of this shape scores anyway. It is more in few dimensions."""
+    random, tried = np.random.default_rng(0), np.unique(np.geomspace(2, max(2, len(points) // 3), 8).astype(int))
+    spreads, found = np.sqrt(np.linalg.eigvalsh(points.T @ points).clip(0)), []
+    for _ in range(3):
+        cloud = random.standard_normal(points.shape) * spreads
+        gaps = cdist(cloud, cloud)
+        found.append([silhouette(gaps, KMeans(count, random_state=0).fit_predict(cloud)) for count in tried])
+    chance = np.interp(np.arange(MOST_BIRDS + 1), tried, np.mean(found, axis=0))
+    # A single bird has no silhouette, and stands level with a cut that chance explains.
+    return np.where(np.arange(MOST_BIRDS + 1) == 1, (_CHANCE_SHARE - 1) * chance, _CHANCE_SHARE * chance)
+
+
+def divisions(
+    points: np.ndarray, sample: np.ndarray, gaps: np.ndarray, chance: np.ndarray
+) -> Iterator[tuple[float, Mixture]]:
+    """Mixtures fitted to the sample, each with its merit. `gaps` are the distances among all the points."""
+    some = points[sample]
+    start = fcluster(linkage(some, "ward"), np.clip(len(some) // 3, 2, MOST_BIRDS), "maxclust")
+    shares = (start[:, None] == np.unique(start)).astype(float)
+    while True:
+        mixture, shares, likelihood = _fit(some, shares)
+        costs = _cluster_costs(mixture, some)
+        entropy = -(mixture.sizes * np.log(mixture.sizes / len(some))).sum() / len(some)
+        clearness = silhouette(gaps, mixture.log_densities(mixture.distances(points)).argmax(1)) - chance[len(costs)]
+        yield clearness + _EVIDENCE * (likelihood - costs.sum()) / some.size - _ENTROPY_COST * entropy, mixture
+        if len(costs) == 1:
+            return
+        shares = _merged(mixture, shares, float(np.median(costs)) / 2)

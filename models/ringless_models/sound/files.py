@@ -1,0 +1,145 @@
+"""Reading sound files in pieces, whatever recorder wrote them, and writing clips."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+import soundfile
+import soxr
+
+from ringless_shared.errors import RinglessError
+
+MAX_CLIP_SECONDS = 600
+_PIECE = 1 << 16
+_LONGEST_DAMAGE_SECONDS = 60
+# FFmpeg would follow a playlist that is named like a recording.
+_OPTIONS = {"format_whitelist": "wav,w64,flac,mp3,ogg,aiff"}
+
+
+@dataclass(frozen=True)
+class Clip:
+    """Mono sound. Its call lies between `start` and `end` seconds, and the rest shows the noise."""
+
+    samples: np.ndarray
+    rate: int
+    start: float = 0
+    end: float | None = None
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / self.rate
+
+    def at(self, rate: int) -> np.ndarray:
+        return self.samples if rate == self.rate else soxr.resample(self.samples, self.rate, rate)
+
+    def cut(self, start: float, end: float) -> "Clip":
+        return Clip(self.samples[max(0, round(start * self.rate)) : round(end * self.rate)], self.rate)
+
+    def encoded(self, format: str = "FLAC") -> bytes:
+        file = io.BytesIO()
+        soundfile.write(file, self.samples.clip(-1, 1), self.rate, format=format)
+        return file.getvalue()
+
+
+def _frames(container: Any) -> Iterator[av.AudioFrame]:
+    """A flat battery leaves a torn last packet. Damage further in becomes silence, so that later times stay right."""
+    damaged, due = False, 0.0
+    for packet in container.demux(audio=0):
+        try:
+            frames = packet.decode()
+        except av.InvalidDataError:
+            damaged = True
+            continue
+        for frame in frames:
+            missing = (frame.time or 0) - due
+            if (damaged or missing > 0.1) and 1 / frame.rate <= missing < _LONGEST_DAMAGE_SECONDS:
+                silence = av.AudioFrame(frame.format.name, frame.layout.name, round(missing * frame.rate))
+                silence.rate = frame.rate
+                for plane in silence.planes:
+                    plane.update(bytes(plane.buffer_size))
+                yield silence
+            damaged, due = False, (frame.time or 0) + frame.samples / frame.rate
+            frame.pts = None
+            yield frame
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    try:
+        # A file object, because FFmpeg reads a name with a colon in it as a URL.
+        with path.open("rb") as file, av.open(file, "r", options=_OPTIONS, metadata_errors="replace") as container:
+            yield container
+    except FileNotFoundError:
+        raise RinglessError(f"{path} does not exist") from None
+    except (av.FFmpegError, OSError, IndexError, ValueError) as error:
+        raise RinglessError(f"{path} is damaged or not sound ({getattr(error, 'strerror', error)})") from None
+
+
+def pieces(path: Path) -> Iterator[Clip]:
+    """A file's sound in order, a second or so at a time, with its channels averaged. There is at least one piece."""
+    frame = None
+    with _opened(path) as container:
+        for frame in _gathered(container):
+            channels = frame.to_ndarray().reshape(frame.samples, -1)
+            mono = channels @ np.full(channels.shape[1], 1 / channels.shape[1], np.float32)
+            yield Clip(mono if np.isfinite(mono.sum()) else np.nan_to_num(mono, posinf=0, neginf=0), frame.rate)
+    if frame is None:
+        raise RinglessError(f"{path} holds no sound")
+
+
+def _gathered(container: Any) -> Iterator[av.AudioFrame]:
+    gather = av.AudioResampler("flt", frame_size=_PIECE)
+    for frame in _frames(container):
+        yield from gather.resample(frame)
+    yield from gather.resample(None)
+
+
+def read_clip(path: Path, start: float = 0, end: float | None = None) -> Clip:
+    """A whole file, which may last ten minutes. `start` and `end` say where its call is."""
+    parts, seconds = [], 0.0
+    for piece in pieces(path):
+        parts.append(piece.samples)
+        if (seconds := seconds + piece.seconds) > MAX_CLIP_SECONDS:
+            raise RinglessError(f"{path} lasts over {MAX_CLIP_SECONDS // 60} minutes, so it is not one call")
+    return Clip(np.concatenate(parts), piece.rate, start, end)
+
+
+def stretches(path: Path, seconds: float) -> Iterator[tuple[float, Clip]]:
+    """A file of any length as clips of about `seconds`, each with its start. A short end joins the clip before it."""
+    held, start = np.zeros(0, np.float32), 0
+    parts: list[np.ndarray] = []
+    for piece in pieces(path):
+        parts.append(piece.samples)
+        length = max(1, round(seconds * piece.rate))
+        if len(held) + sum(map(len, parts)) >= 1.5 * length:
+            held, parts = np.concatenate([held, *parts]), []
+            while len(held) >= 1.5 * length:
+                yield start / piece.rate, Clip(held[:length], piece.rate)
+                held, start = held[length:], start + length
+    yield start / piece.rate, Clip(np.concatenate([held, *parts]), piece.rate)
+
+
+def excerpts(path: Path, spans: Sequence[tuple[float, float]], margin: float) -> list[Clip]:
+    """A clip of each call, with `margin` seconds round it. The file is read once, and only as far as need be."""
+    parts: list[list[np.ndarray]] = [[np.zeros(0, np.float32)] for _ in spans]
+    now, last = 0.0, max(end for _, end in spans) + margin
+    for piece in pieces(path):
+        for own, (start, end) in zip(parts, spans, strict=True):
+            if start - margin < now + piece.seconds and end + margin > now:
+                own.append(piece.cut(start - margin - now, end + margin - now).samples)
+        if (now := now + piece.seconds) >= last:
+            break
+    return [
+        Clip(np.concatenate(own), piece.rate, min(start, margin), min(start, margin) + end - start)
+        for own, (start, end) in zip(parts, spans, strict=True)
+    ]
+
+
+def comment(path: Path) -> str:
+    with _opened(path) as container:
+        return container.metadata.get("comment", "")

@@ -1,0 +1,92 @@
+"""From sound to how far each frequency stands above its own noise. Training and stations both come through here."""
+
+from functools import cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from ringless_models.sound.files import Clip
+from ringless_shared.bundle import SoundInput
+
+ROWS = 64
+_SMOOTHED = 8
+_NOISE_QUANTILE = 0.2
+_CHANCE = 4
+"""Noise alone seldom rises this far above its floor."""
+
+
+def full_power(samples: np.ndarray, window: int, hop: int) -> np.ndarray:
+    """A row per frame and a column per FFT bin. Sound shorter than a window gives one frame."""
+    if len(samples) < window:
+        samples = np.pad(samples, (0, window - len(samples)))
+    spectra = np.fft.rfft(sliding_window_view(samples, window)[::hop] * _hann(window))
+    return (spectra.real**2 + spectra.imag**2).astype(np.float32, copy=False)
+
+
+@cache
+def _hann(window: int) -> np.ndarray:
+    return np.hanning(window + 1)[:-1].astype(np.float32)
+
+
+@cache
+def _bands(spec: SoundInput) -> np.ndarray:
+    bins, centres = np.fft.rfftfreq(spec.window, 1 / spec.rate), np.linspace(spec.low, spec.high, ROWS)
+    width = max(centres[1] - centres[0], bins[1])
+    return np.maximum(0, 1 - np.abs(bins[:, None] - centres) / width).astype(np.float32)
+
+
+def band_power(samples: np.ndarray, spec: SoundInput) -> np.ndarray:
+    """ROWS frequencies, lowest first, by frames."""
+    return (full_power(samples, spec.window, spec.hop) @ _bands(spec)).T
+
+
+def above_noise(power: np.ndarray) -> np.ndarray:
+    """Each row over its floor, which removes the recorder, its gain and any steady hum.
+
+    The floor is a low quantile and not the median, since a call may fill most of a clip.
+    """
+    run = min(_SMOOTHED, power.shape[1])
+    smooth = power[:, : power.shape[1] // run * run].reshape(len(power), -1, run).mean(2)
+    # Digital silence, as in a padded file, says nothing about the noise.
+    smooth = smooth[:, smooth.sum(0) >= 1e-3 * np.median(smooth.sum(0)[smooth.any(0)])] if smooth.any() else smooth
+    floor = np.sort(smooth, axis=1)[:, int(_NOISE_QUANTILE * smooth.shape[1])]
+    # A codec leaves some rows all but empty, and made-up sound may have no noise at all.
+    least = max(1e-2 * np.median(floor), 1e-6 * smooth.max(), 1e-20)
+    return power / (floor[:, None] + np.float32(least))
+
+
+def call_ratios(clip: Clip, spec: SoundInput) -> np.ndarray:
+    """The call's own frames, over the noise of the whole clip."""
+    ratios = above_noise(band_power(clip.at(spec.rate), spec))
+    first = min(int(clip.start / spec.frame_seconds), ratios.shape[1] - 1)
+    return ratios[:, first : None if clip.end is None else max(first + 1, round(clip.end / spec.frame_seconds))]
+
+
+def excess(ratios: np.ndarray) -> np.ndarray:
+    """Near 0 for noise, and growing slowly with loudness, so that one click does not outweigh a faint call."""
+    return np.log1p(np.maximum(ratios - _CHANCE, 0))
+
+
+def snr(ratios: np.ndarray, spec: SoundInput) -> float:
+    """In dB, over the loudest third of the band and the loudest frames that make a quarter of a call.
+
+    So neither the pauses between syllables nor a narrow whistle's empty frequencies count against it.
+    """
+    levels = np.sort(ratios[np.argsort(ratios.mean(1))[-ROWS // 3 :]].mean(0))[
+        -max(1, round(spec.call_seconds / spec.frame_seconds / 4)) :
+    ]
+    return float(10 * np.log10(max(levels.mean() - 1, 0.01)))
+
+
+def moving_mean(values: np.ndarray, length: int) -> np.ndarray:
+    """Centred, along the first axis, with nothing beyond the ends."""
+    sums = np.cumsum(np.concatenate([np.zeros_like(values[:1]), values]), axis=0, dtype=np.float64)
+    places = np.arange(len(values)) - length // 2
+    return (sums[(places + length).clip(0, len(values))] - sums[places.clip(0)]) / length
+
+
+def best_stretch(gains: np.ndarray) -> tuple[int, int]:
+    """The start and end of the run with the greatest sum."""
+    sums = np.concatenate([[0], np.cumsum(gains)])
+    end = int((sums[1:] - np.minimum.accumulate(sums[:-1])).argmax()) + 1
+    return int(sums[:end].argmin()), end

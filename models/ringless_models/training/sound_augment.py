@@ -1,0 +1,55 @@
+"""Random changes to spectrograms, which hold each frequency's power over its noise floor."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from ringless_models.sound.spectrogram import ROWS
+from ringless_shared.bundle import SoundInput
+
+_ECHO_FRAMES = 48
+
+
+def window(ratios: np.ndarray, spec: SoundInput, middle: float, frames: int, pitch: float, pace: float) -> np.ndarray:
+    """`frames` frames round `middle`, with frequencies multiplied by `pitch` and played `pace` times as fast."""
+    centres = np.linspace(spec.low, spec.high, ROWS)
+    rows = (centres / pitch - spec.low) / (centres[1] - centres[0])
+    xs, ys = np.meshgrid(sources(middle, frames, pace).astype(np.float32), rows.astype(np.float32))
+    return cv2.remap(ratios.astype(np.float32), xs, ys, cv2.INTER_LINEAR, borderValue=(1,))
+
+
+def sources(middle: float, frames: int, pace: float) -> np.ndarray:
+    """Where each frame of a window comes from."""
+    return middle + (np.arange(frames) - frames // 2) * pace
+
+
+def echo(ratios: np.ndarray, random: Generator, spec: SoundInput) -> np.ndarray:
+    """As from further into a wood."""
+    tail = np.exp(-np.arange(_ECHO_FRAMES) * spec.frame_seconds / random.uniform(0.015, 0.09))
+    kernel, share = (tail[None, ::-1] / tail.sum()).astype(np.float32), np.float32(random.uniform(0, 1.5))
+    echoes = np.maximum(cv2.filter2D(ratios, -1, kernel, anchor=(_ECHO_FRAMES - 1, 0)), 0)
+    speckle = random.standard_gamma(1.5, ratios.shape, np.float32) / np.float32(1.5)
+    return (ratios + share * echoes * speckle) / (1 + share)
+
+
+def tilt(random: Generator, decibels: float = 4) -> np.ndarray:
+    """A gain for each row, as another distance and another site's noise would give."""
+    curve = cv2.resize(random.normal(0, decibels, (5, 1)), (1, ROWS), interpolation=cv2.INTER_CUBIC)
+    return (10 ** (curve / 10)).astype(np.float32)
+
+
+def mix(ratios: np.ndarray, background: np.ndarray, gain: np.ndarray | float) -> np.ndarray:
+    """Both have a floor of 1, and so has the mixture. A low `gain` buries the first."""
+    return (ratios * gain + background) / (gain + 1)
+
+
+def some_frames(ratios: np.ndarray, frames: int, random: Generator) -> np.ndarray:
+    """From a random place, going round again if there are too few."""
+    start = random.integers(max(1, ratios.shape[1] - frames + 1))
+    return ratios[:, (start + np.arange(frames)) % ratios.shape[1]].astype(np.float32)
+
+
+def hiss(frames: int, random: Generator) -> np.ndarray:
+    """What steady noise of any colour looks like over its floor."""
+    shape = random.uniform(1, 3)
+    return random.standard_gamma(shape, (ROWS, frames), np.float32) * np.float32(1.3 / shape)

@@ -1,0 +1,145 @@
+"""Training a voice model, by either recipe, and measuring it on calls that it never trained on."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import nn
+
+from ringless_models.gallery import Gallery
+from ringless_models.runtime import load_runtime
+from ringless_models.sound.files import Clip
+from ringless_models.sound.voice import Voice, inputs_of
+from ringless_models.splits import Origins, split_by_day, spread
+from ringless_models.training.calibration import Calibration
+from ringless_models.training.export import CALIBRATION_PICTURES, export
+from ringless_models.training.identity import IdentityTraining, Learnt, nearest_names
+from ringless_models.training.kiwinet import KiwiNetRecipe
+from ringless_models.training.loop import Job
+from ringless_models.training.rate import Rate
+from ringless_models.training.voice_calls import Calls, mixed
+from ringless_models.training.voice_compact import CompactVoiceRecipe
+from ringless_models.training_settings import SoundSettings, VoiceSettings
+from ringless_shared.bundle import SoundInput, VoiceSpec
+from ringless_shared.errors import TooLittleData
+from ringless_shared.frozen import Frozen
+
+_PROBED = 300
+
+
+class Recipe(Protocol):
+    size: int
+
+    def input(self, shape: SoundSettings) -> SoundInput: ...
+
+    def train(self, job: Job, spec: VoiceSpec, calls: Calls, rehearsal: bool) -> nn.Module: ...
+
+    def gallery(self, embeddings: np.ndarray, origins: Origins) -> Gallery: ...
+
+
+class VoiceFigures(Frozen):
+    """For one network, which serves the `kinds`. Rates are on the validation calls."""
+
+    kinds: list[str]
+    trained_on: dict[str, int]
+    split_otherwise: dict[str, str]
+    top1: Rate
+    float_top1: Rate
+    named_rightly: Rate
+    named_wrongly: Rate
+    other_background: Rate
+    birds: dict[str, Rate]
+    confusions: list[tuple[str, str, int]]
+    calibration: Calibration
+    set_aside: list[str]
+
+
+def recipe_for(settings: VoiceSettings) -> Recipe:
+    return KiwiNetRecipe(settings) if settings.recipe == "kiwinet" else CompactVoiceRecipe(settings)
+
+
+class VoiceTraining(IdentityTraining):
+    """`name` is the stem of the files that it leaves in the job's folder."""
+
+    def __init__(self, job: Job, settings: VoiceSettings, shape: SoundSettings, calls: Calls, name: str) -> None:
+        # A territorial bird is recorded on days of its own, so every bird has calls held out.
+        held, exceptions = split_by_day(calls.origins, everyone=True)
+        if len(set(calls.origins.individuals[held])) < 2:
+            raise TooLittleData("a voice model needs 2 birds with 2 or more labelled calls each.")
+        super().__init__(job, calls.origins, ~held, held, exceptions, settings.strangers_accepted)
+        self._calls, self._name, self._recipe = calls, name, recipe_for(settings)
+        self._spec = VoiceSpec(
+            model=f"{name}.{job.format}",
+            gallery=f"{name}.npz",
+            recipe=settings.recipe,
+            input=self._recipe.input(shape),
+            size=self._recipe.size,
+        )
+
+    def run(self) -> tuple[dict[str, VoiceSpec], VoiceFigures]:
+        """A spec for each kind of call."""
+        learnt, origins, specs = self._learn(), self._origins, {}
+        # Once measured, the galleries take in the validation calls, which are the newest.
+        for number, kind in enumerate(np.unique(self._calls.kinds).tolist()):
+            own = self._calls.kinds == kind
+            own &= learnt.trusted | ~np.isin(origins.individuals, origins.individuals[own & learnt.trusted])
+            specs[kind] = self._spec.model_copy(update={"gallery": f"{self._name}-gallery-{number}.npz"})
+            gallery = learnt.gallery.of(learnt.embeddings[own], origins.individuals[own], origins.days[own])
+            gallery.save(self._job.folder / specs[kind].gallery)
+        return specs, self._measure(learnt, list(specs))
+
+    def _measure(self, learnt: Learnt, kinds: list[str]) -> VoiceFigures:
+        individuals, tested = self._origins.individuals, self._validation
+        nearest, scores = nearest_names(learnt.gallery, learnt.embeddings)
+        right, named = nearest == individuals, scores >= learnt.gallery.threshold
+        pairs = Counter(zip(individuals[tested & ~right].tolist(), nearest[tested & ~right].tolist(), strict=True))
+        return VoiceFigures(
+            kinds=kinds,
+            trained_on={name: int((individuals[learnt.training] == name).sum()) for name in learnt.gallery.names},
+            split_otherwise=self._exceptions,
+            top1=Rate.count(right[tested]),
+            float_top1=learnt.float_top1,
+            named_rightly=Rate.count((named & right)[tested]),
+            named_wrongly=Rate.count((named & ~right)[tested]),
+            other_background=self._with_other_background(learnt),
+            birds={name: Rate.count(right[tested & (individuals == name)]) for name in learnt.gallery.names},
+            confusions=[(*pair, count) for pair, count in pairs.most_common(20)],
+            calibration=learnt.calibration,
+            set_aside=[self._calls.files[one] for one in np.flatnonzero(learnt.set_aside)],
+        )
+
+    def _with_other_background(self, learnt: Learnt) -> Rate:
+        """A model that knows the place and not the bird fails here."""
+        calls, random, voice = self._calls, np.random.default_rng(0), self._voice(learnt.model)
+        tested, hits = np.flatnonzero(self._validation), []
+        for one in tested[spread(calls.origins.individuals[tested], _PROBED)]:
+            if others := [clips for site, clips in calls.backgrounds.items() if site != calls.sites[one]]:
+                clip: Clip = calls.clip(one)
+                site = others[random.integers(len(others))]
+                clip = replace(clip, samples=mixed(clip.samples, site[random.integers(len(site))].at(clip.rate)))
+                hits.append(
+                    nearest_names(learnt.gallery, voice.embed(clip)[None])[0][0] == calls.origins.individuals[one]
+                )
+        return Rate.count(np.array(hits, bool))
+
+    def _train(
+        self, job: Job, training: np.ndarray, validation: np.ndarray, rehearsal: bool
+    ) -> tuple[nn.Module, Path, Path]:
+        calls = self._calls.only(training)
+        network = self._recipe.train(job, self._spec, calls, rehearsal)
+        some = spread(calls.origins.individuals, CALIBRATION_PICTURES)
+        samples = np.stack([inputs_of(calls.clip(one), self._spec)[0][0] for one in some])
+        return network, *export(job, self._name, network, samples, clip=self._spec.recipe == "compact")
+
+    def _voice(self, model: Path) -> Voice:
+        return Voice(load_runtime(model, torch.get_num_threads()), self._spec)
+
+    def _embed(self, model: Path, what: str) -> np.ndarray:
+        voice, count = self._voice(model), len(self._calls)
+        return np.stack([voice.embed(self._calls.clip(one)) for one in self._job.progress(range(count), what, count)])
+
+    def _gallery(self, network: nn.Module, embeddings: np.ndarray, origins: Origins) -> Gallery:
+        return self._recipe.gallery(embeddings, origins)

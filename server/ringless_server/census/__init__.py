@@ -1,0 +1,1 @@
+"""`ringless census`: how many birds made these calls."""

@@ -1,0 +1,145 @@
+"""Commands that have only to do with sound."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from ringless_server.cli.data import DateOrder, Relabel, checked_name, imports, summarise
+from ringless_server.cli.options import (
+    BundleName,
+    Cropped,
+    CsvFile,
+    StudyFolder,
+    bundle_folder,
+    command_group,
+    open_study,
+    report_skipped,
+)
+from ringless_shared.errors import RinglessError
+
+app = command_group()
+
+Kind = Annotated[str | None, typer.Option(help="Of them all, such as male or female.")]
+
+
+def _kind(text: str | None) -> str | None:
+    from ringless_shared.media_lists import kind_name
+
+    return kind_name(text or "", "--kind")
+
+
+@imports.command()
+def calls(
+    paths: Annotated[list[Path], typer.Argument(help="CSV lists, or folders with a folder per bird.")],
+    individual: Annotated[str | None, typer.Option(help="Label them all so.")] = None,
+    kind: Kind = None,
+    date_order: DateOrder = None,
+    relabel: Relabel = False,
+    cropped: Annotated[bool, typer.Option("--cropped", hidden=True)] = True,
+    study: StudyFolder = None,
+) -> None:
+    """Import files that are one call each, with their labels, for the voice model."""
+    from ringless_server.imports.calls import import_calls
+
+    name = checked_name(individual) if individual else None
+    summarise(import_calls(open_study(study), paths, name, _kind(kind), date_order, relabel), "calls")
+
+
+@imports.command()
+def background(
+    folders: Annotated[list[Path], typer.Argument(help="Folders with a folder per site.")], study: StudyFolder = None
+) -> None:
+    """Import sound with no calls in it, which is mixed into the calls so that no place gives a bird away."""
+    from ringless_server.imports.calls import import_background
+
+    summarise(import_background(open_study(study), folders), "backgrounds")
+
+
+@imports.command()
+def sounds(
+    paths: Annotated[
+        list[Path], typer.Argument(help="Folders with a folder per kind, or recordings with Raven or Audacity tables.")
+    ],
+    kind: Kind = None,
+    relabel: Relabel = False,
+    study: StudyFolder = None,
+) -> None:
+    """Import examples for the detector. The kind `noise` is for sound with no call."""
+    from ringless_server.imports.examples import import_examples
+
+    summarise(import_examples(open_study(study), paths, _kind(kind), relabel), "sounds")
+
+
+@imports.command()
+def nests(
+    table: Annotated[Path, typer.Argument(help="A CSV with station, sex, start, end and individual.")],
+    date_order: DateOrder = None,
+    study: StudyFolder = None,
+) -> None:
+    """Import who lives at each recorder, which labels the calls heard there."""
+    from ringless_server.imports.nests import import_nests
+
+    count, unheard = import_nests(open_study(study), table, date_order)
+    print(f"Imported {count} birds' stays at their nests.")
+    if unheard:
+        print(f"The study has no station or recorder called {', '.join(unheard)} yet.")
+
+
+@app.command()
+def fetch(
+    station: str,
+    night: Annotated[datetime, typer.Argument(formats=["%Y-%m-%d"], help="The date of its evening.")],
+    study: StudyFolder = None,
+) -> None:
+    """Have a station send a whole night's recordings."""
+    from ringless_server.nights import ask_for_night
+
+    opened = open_study(study)
+    count, size = ask_for_night(opened, station, night.date())
+    print(f"{count} recordings, {size / 1e6:.0f} MB, are to come into {opened.media / station / 'recordings'}.")
+    print("They come while `ringless serve` runs, and `ringless status` counts them.")
+
+
+@app.command()
+def census(
+    csv: CsvFile,
+    paths: Annotated[
+        list[Path] | None, typer.Argument(help="Sound, folders or CSV lists. Default: the stations' calls.")
+    ] = None,
+    cropped: Cropped = False,
+    features: Annotated[Path | None, typer.Option(help="Count from this table's numeric columns instead.")] = None,
+    method: Annotated[Literal["consensus", "lamda"], typer.Option(help="lamda is the paper's.")] = "consensus",
+    report: Annotated[Path | None, typer.Option(help="Default: beside the CSV, ending in .html.")] = None,
+    least_snr: Annotated[float, typer.Option(help="Fainter calls, in dB, are left unassigned.")] = 6,
+    bundle: BundleName = None,
+    date_order: DateOrder = None,
+    study: StudyFolder = None,
+) -> None:
+    """Count the birds that made some calls, and say which made each."""
+    from ringless_models.sound.listener import Listener
+    from ringless_server.census.calls import census_of_calls, from_files, from_stations
+    from ringless_server.census.features import census_of_table
+    from ringless_server.census.report import write_report
+
+    report, skipped, heard = report or csv.with_suffix(".html"), list[str](), None
+    if csv.resolve() in [path.resolve() for path in (report, features, *(paths or [])) if path]:
+        raise RinglessError(f"the result would overwrite {csv}. Give --csv another name.")
+    if features and paths:
+        raise RinglessError("give either sound or --features")
+    if features:
+        counts, notes = census_of_table(features, csv, method)
+    else:
+        folder, opened = bundle_folder(study, bundle)
+        listener = Listener(folder)
+        if paths:
+            entries = from_files(listener, paths, cropped, opened.zone if opened else None, date_order, skipped)
+        else:
+            entries = from_stations(listener, opened or open_study(study), skipped)
+        counts, counted, notes = census_of_calls(listener, entries, csv, method, least_snr)
+        heard = listener, counted
+        report_skipped(skipped, len({entry.file for entry in entries}) or 1)
+    print("\n".join(map(str, counts)) or "There were no calls to count.", *notes, sep="\n", flush=True)
+    write_report(report, counts, notes, method, heard)
+    print(f"Wrote {csv} and {report}")

@@ -1,0 +1,61 @@
+"""The demo's night."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sqlalchemy import select
+
+from ringless_server import schema
+from ringless_server.demo.night import Sung, name_of, record_last_season, record_night
+from ringless_server.demo.processes import finish, running
+from ringless_server.imports.calls import import_background, import_calls
+from ringless_server.imports.examples import import_examples
+from ringless_server.stations import add_station
+from ringless_server.study import Study
+from ringless_shared.records import UNKNOWN
+from ringless_shared.settings import MicrophoneSettings
+
+KNOWN, HEARD, STRANGERS = range(1, 13), range(1, 5), range(101, 104)
+PAPAROA = MicrophoneSettings(latitude=-42.35, longitude=171.38, rate=8000)
+MIDNIGHT = datetime(2025, 5, 20, 12, tzinfo=UTC)
+
+
+def import_last_season(study: Study, folder: Path) -> None:
+    record_last_season(folder, KNOWN, 8, MIDNIGHT.replace(year=2024))
+    import_calls(study, [folder / "calls.csv"])
+    import_background(study, [folder / "background"])
+    import_examples(study, [folder / "sounds"])
+
+
+def mark_night(study: Study, sung: list[Sung], began: datetime) -> Counter[str]:
+    """What the stations' calls say, against who really called."""
+    with study.store.connect() as connection:
+        rows = connection.execute(select(schema.sounds).where(schema.standing_call, ~schema.sounds.c.imported)).all()
+    middles = [row.utc + (row.start + row.end) / 2 - began.timestamp() for row in rows]
+    marks = Counter({"false calls": sum(not any(one.start < at < one.end for one in sung) for at in middles)})
+    for one in sung:
+        said = [row.individual or UNKNOWN for row, at in zip(rows, middles, strict=True) if one.start < at < one.end]
+        answers = {(): "missed", (name_of(one.bird),): "named rightly", (UNKNOWN,): "called unknown"}
+        marks[
+            f"{'known birds' if one.bird in KNOWN else 'strangers'}: {answers.get(tuple(said), 'named wrongly')}"
+        ] += 1
+    return marks
+
+
+def listen(study: Study, folder: Path) -> None:
+    night, sung = record_night(folder / "night", 9, MIDNIGHT, [*HEARD, *STRANGERS], 8)
+    station = ["--settings", add_station(study, "gully", microphone=PAPAROA), "--data", folder / "gully"]
+    with running("ringless_device", "replay", night, *station, "--await-bundle", log=folder / "gully.log") as replay:
+        finish(replay, folder / "gully.log")
+    marks = mark_night(study, sung, MIDNIGHT)
+    print(f"{len(sung)} simulated calls, as the station reported them:", flush=True)
+    print(*(f"  {what} {count}" for what, count in sorted(marks.items())), sep="\n")
+    log = folder / "census.log"
+    with running(
+        "ringless_server", "census", "--csv", folder / "census.csv", "--study", study.folder, log=log
+    ) as census:
+        finish(census, log)
+    males = sum(bird % 2 for bird in (*HEARD, *STRANGERS))
+    print(f"A census of those calls, which {len(HEARD) + len(STRANGERS) - males} females and {males} males made:")
+    print(*(f"  {line}" for line in log.read_text().splitlines() if "male: " in line), sep="\n", flush=True)

@@ -1,0 +1,105 @@
+"""`ringless import sounds`: examples for the detector."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ringless_server.imports.media import Summary
+from ringless_server.imports.selections import Marks, read_selections
+from ringless_server.imports.sound_files import amend, take_sound
+from ringless_server.progress import progress
+from ringless_server.study import Study
+from ringless_shared.errors import RinglessError
+from ringless_shared.folders import SOUNDS, walk
+from ringless_shared.media_lists import kind_name
+from ringless_shared.records import ANY_CALL, DUET
+
+NOISE = "noise"
+_TABLES = frozenset({".txt", ".tsv", ".csv"})
+_TABLE_ENDING = re.compile(r"(\.table\.\d+)?(\.selections)?([._ -]labels?)?$")
+
+
+def _named_for(table: Path) -> str:
+    return _TABLE_ENDING.sub("", table.stem.casefold(), count=1)
+
+
+def _tables_in(folder: Path) -> dict[Path, Marks]:
+    """The selections for each of a folder's recordings that a table there is named for, or names."""
+    files = [file for file in sorted(folder.iterdir()) if not file.name.startswith(".")]
+    sounds = {
+        name.casefold(): file for file in files if file.suffix.lower() in SOUNDS for name in (file.stem, file.name)
+    }
+    found: dict[Path, Marks] = defaultdict(set)
+    for table in (file for file in files if file.suffix.lower() in _TABLES):
+        own = sounds.get(_named_for(table))
+        if own or "selections" in table.name.lower():
+            for name, marks in read_selections(table).items():
+                if not (sound := sounds.get(Path(name or "").stem.casefold()) if name else own):
+                    raise RinglessError(
+                        f"{table} is for {name or 'a recording of its own name'}, which is not beside it"
+                    )
+                found[sound] |= marks
+    return dict(found)
+
+
+def _folder_kind(file: Path, root: Path, several: bool) -> str | None:
+    """A folder given alone, with the files directly in it, is taken for a kind only if it has a usual kind's name."""
+    folders = file.relative_to(root).parts[:-1]
+    kind = kind_name(folders[0] if folders else file.resolve().parent.name, str(file))
+    if (folders and folders[0].lower() == "none") or kind == "background":
+        return NOISE
+    return kind if folders or several or kind in ("male", "female", DUET, NOISE) else None
+
+
+def _recordings(root: Path, tables_in: Callable[[Path], dict[Path, Marks]]) -> dict[Path, Path]:
+    """Each with the path that its folders count from. A table stands for the recordings that it describes."""
+    if not (root.is_file() and root.suffix.lower() in _TABLES):
+        return dict.fromkeys(walk([root], SOUNDS), root)
+    named = {Path(name).stem.casefold() for name in read_selections(root) if name} | {_named_for(root)}
+    return {file: file for file in tables_in(root.parent) if named & {file.stem.casefold(), file.name.casefold()}}
+
+
+def _facts(marks: Marks | None, kind: str | None, folder_kind: str | None) -> dict[str, Any]:
+    if marks is None:
+        return {"kind": kind or folder_kind, "selections": None}
+    usual = kind or (folder_kind if folder_kind in ("male", "female") else ANY_CALL)
+    calls = sorted([start, end, its or usual] for start, end, its in marks if its != NOISE)
+    return {"kind": None if calls else NOISE, "selections": calls or None}
+
+
+def import_examples(study: Study, paths: list[Path], kind: str | None = None, relabel: bool = False) -> Summary:
+    """A recording with a table takes its kinds from there, and a corrected table replaces the old one.
+
+    Otherwise `kind`, or else its folder, says what a recording holds.
+    """
+    tables_in = cache(_tables_in)
+    # A mistake in any table stops the import before it has taken anything.
+    examples = {
+        file: _facts(tables_in(file.parent).get(file), kind, _folder_kind(file, base, len(paths) > 1))
+        for root in paths
+        for file, base in _recordings(root, tables_in).items()
+    }
+    if not examples:
+        raise RinglessError(f"there are no recordings in or beside {', '.join(map(str, paths))}")
+    summary, kinds = Summary(), Counter[str]()
+    with study.store.connect() as connection:
+        for file, facts in progress(examples.items(), "Importing sounds", len(examples)):
+            try:
+                if not any(facts.values()):
+                    raise RinglessError(f"{file} has no table and is in no kind's folder; --kind NAME gives it one")
+                row, new = take_sound(study, connection, file, "example", facts["kind"] or "marked", **facts)
+                if facts["kind"] not in (None, row["kind"]) and not relabel:
+                    raise RinglessError(
+                        f"{file} is already {row['kind'] or 'marked by a table'}; --relabel changes that"
+                    )
+                amend(connection, row, facts)
+            except RinglessError as error:
+                summary.skipped.append(str(error))
+                continue
+            summary.count(new)
+            kinds.update([its for _, _, its in facts["selections"]] if facts["selections"] else [facts["kind"]])
+    summary.notes.append(f"They hold: {', '.join(f'{count} {name}' for name, count in sorted(kinds.items()))}.")
+    return summary

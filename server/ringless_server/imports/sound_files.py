@@ -1,0 +1,56 @@
+"""Copying a sound into the study, once however often it is imported."""
+
+import hashlib
+import shutil
+import time
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from ringless_models.sound.files import MAX_CLIP_SECONDS, pieces
+from ringless_server import schema
+from ringless_server.imports.media import safe_name
+from ringless_server.study import Study
+from ringless_shared import durable
+from ringless_shared.errors import RinglessError
+
+
+def take_sound(
+    study: Study, connection: Connection, path: Path, purpose: str, folder: str, **facts: Any
+) -> tuple[dict[str, Any], bool]:
+    """The sound's row, and whether it is new. One that is already there is left as it is."""
+    if not path.is_file():
+        raise RinglessError(f"{path} does not exist")
+    sha256, sounds = durable.sha256(path), schema.sounds
+    key = hashlib.sha256(f"{purpose} {sha256}".encode()).hexdigest()[:32]
+    old = connection.execute(select(sounds).where(sounds.c.id == key)).first()
+    seconds = old.seconds if old else sum(piece.seconds for piece in pieces(path))
+    if purpose == "call" and seconds > MAX_CLIP_SECONDS:
+        raise RinglessError(f"{path} lasts over {MAX_CLIP_SECONDS // 60} minutes, so it is not one call")
+    if beyond := [start for start, _, _ in facts.get("selections") or [] if start > seconds]:
+        raise RinglessError(f"{path} ends before its table's call at {beyond[0]:g} s")
+    if old:
+        return old._asdict(), False
+    name = f"{safe_name(path.stem)}_{sha256[:12]}.{safe_name(path.suffix.lower())}"
+    row: dict[str, Any] = facts | {
+        "id": key,
+        "purpose": purpose,
+        "imported": True,
+        "seconds": seconds,
+        "sha256": sha256,
+        "size": path.stat().st_size,
+        "path": f"_imported/{purpose}s/{safe_name(folder)}/{name}",
+    }
+    with path.open("rb") as source, durable.drafting(study.media / row["path"]) as copy:
+        shutil.copyfileobj(source, copy)
+    connection.execute(sounds.insert().values(row | {"arrived": time.time()}))
+    # Reading the next file may take minutes, and stations must be able to write meanwhile.
+    connection.commit()
+    return row, True
+
+
+def amend(connection: Connection, row: dict[str, Any], facts: dict[str, Any]) -> None:
+    if changes := {name: value for name, value in facts.items() if row[name] != value}:
+        connection.execute(schema.sounds.update().where(schema.sounds.c.id == row["id"]).values(changes))
+        connection.commit()

@@ -1,0 +1,38 @@
+"""Asking a station for whole recordings, which otherwise stay on its card."""
+
+from datetime import date, datetime, time, timedelta
+
+from sqlalchemy import select
+
+from ringless_server import schema
+from ringless_server.study import Study
+from ringless_shared.errors import RinglessError
+from ringless_shared.messages import BATCH_RECORDS, Recordings
+
+WANTED, GONE = "wanted", "gone"
+_sounds = schema.sounds
+
+
+def ask_for_night(study: Study, station: str, evening: date) -> tuple[int, float]:
+    """A night runs from noon to noon. Returns how many recordings are yet to come, and their bytes."""
+    start, end = (datetime.combine(evening + timedelta(days), time(12), study.zone).timestamp() for days in (0, 1))
+    night = (_sounds.c.purpose == "recording") & (_sounds.c.station == station) & _sounds.c.utc.between(start, end)
+    with study.store.begin() as connection:
+        rows = connection.execute(select(_sounds.c.size, _sounds.c.arrived).where(night)).all()
+        if not rows:
+            raise RinglessError(f"station {station} has reported no recordings from the night that began on {evening}")
+        connection.execute(_sounds.update().where(night, _sounds.c.arrived.is_(None)).values(request=WANTED))
+    coming = [row.size for row in rows if row.arrived is None]
+    return len(coming), sum(coming)
+
+
+def wanted_from(study: Study, station: str) -> Recordings:
+    query = select(_sounds.c.id).where(_sounds.c.request == WANTED, _sounds.c.station == station)
+    with study.store.connect() as connection:
+        return Recordings(ids=list(connection.scalars(query.order_by(_sounds.c.utc).limit(BATCH_RECORDS))))
+
+
+def note_gone(study: Study, station: str, gone: Recordings) -> None:
+    these = _sounds.c.id.in_(gone.ids) & (_sounds.c.station == station) & (_sounds.c.request == WANTED)
+    with study.store.begin() as connection:
+        connection.execute(_sounds.update().where(these).values(request=GONE))

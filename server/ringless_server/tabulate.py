@@ -1,0 +1,86 @@
+"""Going through a user's files on every core, and writing a table of what they hold."""
+
+import os
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from ringless_server.progress import progress
+from ringless_shared.errors import RinglessError
+from ringless_shared.folders import walk
+from ringless_shared.tables import write_table
+
+Source = TypeVar("Source")
+Item = TypeVar("Item")
+Rows = list[tuple[object, ...]]
+
+_AHEAD = 64
+
+
+@dataclass(frozen=True)
+class Reader:
+    """For files with these suffixes. `check` fails if the bundle lacks a model that they need."""
+
+    suffixes: Collection[str]
+    columns: tuple[str, ...]
+    rows_of: Callable[[Path], Rows]
+    check: Callable[[], object]
+
+
+def each_file(files: Sequence[Source], read: Callable[[Source], list[Item]], skipped: list[str]) -> Iterator[Item]:
+    """In order. Why a file could not be read is added to `skipped`, and it is an error if none could."""
+
+    def attempt(file: Source) -> list[Item]:
+        try:
+            return read(file)
+        except RinglessError as error:
+            skipped.append(str(error))
+            return []
+
+    def results() -> Iterator[list[Item]]:
+        # Decoding and the networks release the interpreter's lock, so threads use every core.
+        with ThreadPoolExecutor(os.cpu_count()) as pool, threadpool_limits(1):
+            for start in range(0, len(files), _AHEAD):
+                yield from pool.map(attempt, files[start : start + _AHEAD])
+        if len(skipped) == len(files):
+            raise RinglessError(skipped[0])
+
+    for items in progress(results(), "Reading files", len(files)):
+        yield from items
+
+
+def tabulate(paths: list[Path], out: Path, readers: list[Reader]) -> tuple[int, int, list[str]]:
+    """Rows written, files read, and why each other file was skipped.
+
+    Files that the bundle has no model for are passed over, unless there are no others.
+    """
+
+    def reader_of(file: Path) -> Reader:
+        return next((reader for reader in readers if file.suffix.lower() in reader.suffixes), readers[0])
+
+    files = list(walk(paths, {suffix for reader in readers for suffix in reader.suffixes}))
+    if not files:
+        raise RinglessError(f"there are no pictures, videos or sound in {', '.join(map(str, paths))}")
+    able, problems = [], []
+    for reader in readers:
+        try:
+            if any(reader_of(file) is reader for file in files):
+                reader.check()
+                able.append(reader)
+        except RinglessError as error:
+            problems.append(error)
+    if not able:
+        raise problems[0]
+    files = [file for file in files if reader_of(file) in able]
+    header = list(dict.fromkeys(column for reader in able for column in reader.columns))
+
+    def rows_of(file: Path) -> Rows:
+        rows = (dict(zip(reader_of(file).columns, row, strict=True)) for row in reader_of(file).rows_of(file))
+        return [tuple(map(row.get, header)) for row in rows]
+
+    skipped: list[str] = []
+    return write_table(out, header, each_file(files, rows_of, skipped)), len(files) - len(skipped), skipped
