@@ -1,10 +1,24 @@
-"""`make accuracy`: default settings and the int8 files, on real data that no setting was tuned on.
+"""`make accuracy`: default settings and the int8 files, on real data. docs/figures.md says how far each set is a test.
 
 Slow steps are cached in `.work/`. Delete a row's folder there to run it again.
 """
 
 import cattle
+import features
 import feeder
+import kiwi
+import ovenbird
 from harness import run_rows
 
-run_rows({"cattle": cattle.cattle, "feeder-annotated": feeder.annotated, "feeder-bare": feeder.bare})
+run_rows(
+    {
+        "cattle": cattle.cattle,
+        "feeder-annotated": feeder.annotated,
+        "feeder-bare": feeder.bare,
+        "roroa": features.roroa,
+        "call-features": features.call_features,
+        "ovenbird": ovenbird.ovenbird,
+        "kiwinet": ovenbird.kiwinet,
+        "kiwi-nights": kiwi.kiwi_nights,
+    }
+)

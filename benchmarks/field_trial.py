@@ -20,6 +20,8 @@ def field_trial(folder: Path, tagged: Path, untagged: list[Path], cropped: bool)
             "replay", *arguments, "--settings", settings, "--data", folder / "card", package="ringless_device"
         )
 
+    if (folder / "tested").exists() and not (folder / "retrained").exists():
+        raise SystemExit(f"This study holds the test pictures, and must not be trained again. Delete {folder}.")
     with running("ringless_server", "serve", *here, log=folder / "server.log"):
         once(folder / "collected", lambda: replay(tagged))
         cost = once(folder / "retrained", lambda: ringless("retrain", "--deploy", "--wait", 0, *here))

@@ -31,9 +31,8 @@ class Figure:
         )
 
     def __str__(self) -> str:
-        bound = (
-            f"at least {self.least}" if self.least is not None else "" if self.most is None else f"at most {self.most}"
-        )
+        bounds = {"at least": self.least, "at most": self.most}
+        bound = ", ".join(f"{words} {value}" for words, value in bounds.items() if value is not None)
         return f"{self.name:<72}{self.value:>9.3f}  {bound}{'  MISSED' if self.missed else ''}"
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from ringless_models.training_settings import FinderSettings, SightSettings
+from ringless_models.training_settings import DetectorSettings, FinderSettings, SightSettings, VoiceSettings
 from ringless_server.cli import main
+from ringless_server.demo.listening import import_last_season
 from ringless_server.demo.season import draw_season
 from ringless_server.imports.boxes import import_boxes
 from ringless_server.imports.pictures import import_pictures
@@ -77,3 +78,19 @@ def _trained_once(seasons, tmp_path_factory):
 def trained(_trained_once, tmp_path):
     """A study of its own with one real bundle, trained on the drawn birds."""
     return Study(Path(shutil.copytree(_trained_once, tmp_path / "trained")))
+
+
+@pytest.fixture(scope="session")
+def _heard_once(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("heard")
+    study = make_study(folder / "study", detector=DetectorSettings(steps=200), voice=VoiceSettings(steps=260))
+    import_last_season(study, folder / "last-season")
+    retrain(study, Options())
+    study.store.dispose()
+    return study.folder
+
+
+@pytest.fixture
+def heard(_heard_once, tmp_path):
+    """A study of its own with a real detector and voice model, trained on simulated birds 1 to 12."""
+    return Study(Path(shutil.copytree(_heard_once, tmp_path / "heard")))

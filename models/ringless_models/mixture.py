@@ -7,6 +7,7 @@ bird's calls are quite Gaussian, and the silhouette alone would lump birds into 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -18,6 +19,9 @@ _FREEDOM = 10
 _TO_SPHERE = 0.5
 _PRIOR_CALLS = 3
 """How many calls' worth of weight the shared spread has against a cluster's own."""
+
+_ENOUGH_CALLS = 25
+"""Past this, size no longer keeps two clusters apart, or a rare bird would go before a common one's halves join."""
 
 _ROUNDS = 4
 _EVIDENCE, _ENTROPY_COST = 0.5, 0.025
@@ -45,6 +49,12 @@ class Mixture:
         """Every bird is equally likely beforehand, so that one which calls often does not swallow the others."""
         constants = np.log(len(self.means)) + self.log_volume + np.log(self.variances).sum(1) / 2
         return -constants - (_FREEDOM + self.means.shape[1]) / 2 * np.log1p(distances / _FREEDOM)
+
+
+class Division(NamedTuple):
+    merit: float
+    evidence: float
+    mixture: Mixture
 
 
 def _fit(points: np.ndarray, shares: np.ndarray) -> tuple[Mixture, np.ndarray, float]:
@@ -86,7 +96,8 @@ def _cluster_costs(mixture: Mixture, points: np.ndarray) -> np.ndarray:
 
 def _merged(mixture: Mixture, shares: np.ndarray, bargain: float) -> np.ndarray:
     """The cheapest pair becomes one cluster, and so does each other pair that costs less than `bargain`."""
-    sizes, scatter = mixture.sizes, mixture.sizes * mixture.variances.mean(1)
+    sizes = mixture.sizes / (1 + mixture.sizes / _ENOUGH_CALLS)
+    scatter = sizes * mixture.variances.mean(1)
     costs = cdist(mixture.means, mixture.means, "sqeuclidean") * sizes * sizes[:, None] / (scatter + scatter[:, None])
     np.fill_diagonal(costs, np.inf)
     nearest, least = costs.argmin(1), costs.min(1)
@@ -121,10 +132,8 @@ def chance_silhouettes(points: np.ndarray) -> np.ndarray:
     return np.where(np.arange(MOST_BIRDS + 1) == 1, (_CHANCE_SHARE - 1) * chance, _CHANCE_SHARE * chance)
 
 
-def divisions(
-    points: np.ndarray, sample: np.ndarray, gaps: np.ndarray, chance: np.ndarray
-) -> Iterator[tuple[float, Mixture]]:
-    """Mixtures fitted to the sample, each with its merit. `gaps` are the distances among all the points."""
+def divisions(points: np.ndarray, sample: np.ndarray, gaps: np.ndarray, chance: np.ndarray) -> Iterator[Division]:
+    """Mixtures fitted to the sample, finest first. `gaps` are the distances among all the points."""
     some = points[sample]
     start = fcluster(linkage(some, "ward"), np.clip(len(some) // 3, 2, MOST_BIRDS), "maxclust")
     shares = (start[:, None] == np.unique(start)).astype(float)
@@ -133,7 +142,8 @@ def divisions(
         costs = _cluster_costs(mixture, some)
         entropy = -(mixture.sizes * np.log(mixture.sizes / len(some))).sum() / len(some)
         clearness = silhouette(gaps, mixture.log_densities(mixture.distances(points)).argmax(1)) - chance[len(costs)]
-        yield clearness + _EVIDENCE * (likelihood - costs.sum()) / some.size - _ENTROPY_COST * entropy, mixture
+        evidence = (likelihood - costs.sum()) / some.size
+        yield Division(clearness + _EVIDENCE * evidence - _ENTROPY_COST * entropy, evidence, mixture)
         if len(costs) == 1:
             return
         shares = _merged(mixture, shares, float(np.median(costs)) / 2)

@@ -16,7 +16,7 @@ from ringless_shared.errors import RinglessError
 
 MAX_CLIP_SECONDS = 600
 _PIECE = 1 << 16
-_LONGEST_DAMAGE_SECONDS = 60
+_LEAST_DAMAGE_SECONDS, _LONGEST_DAMAGE_SECONDS = 0.03, 60
 # FFmpeg would follow a playlist that is named like a recording.
 _OPTIONS = {"format_whitelist": "wav,w64,flac,mp3,ogg,aiff"}
 
@@ -48,22 +48,21 @@ class Clip:
 
 def _frames(container: Any) -> Iterator[av.AudioFrame]:
     """A flat battery leaves a torn last packet. Damage further in becomes silence, so that later times stay right."""
-    damaged, due = False, 0.0
+    due = None
     for packet in container.demux(audio=0):
         try:
             frames = packet.decode()
         except av.InvalidDataError:
-            damaged = True
             continue
         for frame in frames:
-            missing = (frame.time or 0) - due
-            if (damaged or missing > 0.1) and 1 / frame.rate <= missing < _LONGEST_DAMAGE_SECONDS:
+            missing = 0 if frame.pts is None or due is None else frame.time - due
+            if _LEAST_DAMAGE_SECONDS < missing < _LONGEST_DAMAGE_SECONDS:
                 silence = av.AudioFrame(frame.format.name, frame.layout.name, round(missing * frame.rate))
                 silence.rate = frame.rate
                 for plane in silence.planes:
                     plane.update(bytes(plane.buffer_size))
                 yield silence
-            damaged, due = False, (frame.time or 0) + frame.samples / frame.rate
+            due = ((due or 0) if frame.pts is None else frame.time) + frame.samples / frame.rate
             frame.pts = None
             yield frame
 

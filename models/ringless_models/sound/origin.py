@@ -22,7 +22,7 @@ _HEX_TIME = re.compile(r"[56][0-9A-F]{7}\.WAV")
 """Early AudioMoths name a file by its Unix time."""
 
 _DATE_AND_TIME = re.compile(r"(?<!\d)(\d{8})\$?(\d{6})(?!\d)")
-_FROM_DATE = re.compile(r"[_ -]*(?:[01](?:\+1)?_+)?(?<!\d)(?:19|20)\d\d-?\d\d-?\d\d.*")
+_FROM_DATE = re.compile(r"[_ -]*(?:0\+1_+)?(?<!\d)(?:19|20)\d\d-?\d\d-?\d\d.*")
 
 logging.getLogger("guano").setLevel(logging.ERROR)
 

@@ -75,20 +75,21 @@ class IdentityTraining(ABC):
     def _embed(self, model: Path, what: str) -> np.ndarray: ...
 
     @abstractmethod
-    def _gallery(self, network: nn.Module, embeddings: np.ndarray, origins: Origins) -> Gallery: ...
+    def _gallery(self, network: nn.Module, embeddings: np.ndarray, which: np.ndarray) -> Gallery:
+        """Of some of the embeddings, which were the last to be made."""
 
     def _learn(self) -> Learnt:
-        origins, validation, individuals = self._origins, self._validation, self._origins.individuals
+        validation, individuals = self._validation, self._origins.individuals
         calibration, station_trial = self._rehearse()
         training = self._training & ~self._doubted
         network, exact, int8 = self._train(self._job, training, validation, rehearsal=False)
         embeddings = self._embed(int8, "Testing the int8 file")
-        gallery = self._gallery(network, embeddings[training], origins[training])
+        gallery = self._gallery(network, embeddings, training)
         if calibration is None:
             nearest, scores = nearest_names(gallery, embeddings[validation])
             calibration = cautious_guess(scores, nearest == individuals[validation], self._aim)
         floats = self._embed(exact, "Testing the float file")
-        float_gallery = self._gallery(network, floats[training], origins[training])
+        float_gallery = self._gallery(network, floats, training)
         float_top1 = Rate.count(nearest_names(float_gallery, floats[validation])[0] == individuals[validation])
         gallery, doubted = replace(gallery, threshold=calibration.threshold), suspects(embeddings, individuals)
         set_aside = doubted | self._doubted
@@ -107,7 +108,7 @@ class IdentityTraining(ABC):
         embeddings = self._embed(int8, "Calibrating")
         self._doubted[training] = suspects(embeddings[training], individuals[training])
         trusted = training & ~self._doubted
-        gallery = self._gallery(network, embeddings[trusted], origins[trusted])
+        gallery = self._gallery(network, embeddings, trusted)
         calibration = trial = None
         if strangers.any():
             aim, ours = self._aim, known & (individuals != NOT_OURS)

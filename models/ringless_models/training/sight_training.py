@@ -100,5 +100,5 @@ class SightTraining(IdentityTraining):
         pixels = self._crops.pixels
         return self._sight(model).embed_all(self._job.progress(pixels, what, len(pixels)))
 
-    def _gallery(self, network: nn.Module, embeddings: np.ndarray, origins: Origins) -> Gallery:
-        return self._recipe.gallery(network, embeddings, origins)
+    def _gallery(self, network: nn.Module, embeddings: np.ndarray, which: np.ndarray) -> Gallery:
+        return self._recipe.gallery(network, embeddings[which], self._origins[which])

@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import nn
 
 from ringless_models.gallery import Gallery
@@ -26,8 +27,6 @@ from ringless_models.training_settings import SoundSettings, VoiceSettings
 from ringless_shared.bundle import SoundInput, VoiceSpec
 from ringless_shared.errors import TooLittleData
 from ringless_shared.frozen import Frozen
-
-_PROBED = 300
 
 
 class Recipe(Protocol):
@@ -71,6 +70,7 @@ class VoiceTraining(IdentityTraining):
             raise TooLittleData("a voice model needs 2 birds with 2 or more labelled calls each.")
         super().__init__(job, calls.origins, ~held, held, exceptions, settings.strangers_accepted)
         self._calls, self._name, self._recipe = calls, name, recipe_for(settings)
+        self._moved: dict[Path, dict[int, np.ndarray]] = {}
         self._spec = VoiceSpec(
             model=f"{name}.{job.format}",
             gallery=f"{name}.npz",
@@ -95,6 +95,11 @@ class VoiceTraining(IdentityTraining):
         individuals, tested = self._origins.individuals, self._validation
         nearest, scores = nearest_names(learnt.gallery, learnt.embeddings)
         right, named = nearest == individuals, scores >= learnt.gallery.threshold
+        elsewhere = [
+            nearest_names(learnt.gallery, embedding[None])[0][0] == individuals[index]
+            for index, embedding in self._moved[learnt.model].items()
+            if tested[index]
+        ]
         pairs = Counter(zip(individuals[tested & ~right].tolist(), nearest[tested & ~right].tolist(), strict=True))
         return VoiceFigures(
             kinds=kinds,
@@ -104,26 +109,20 @@ class VoiceTraining(IdentityTraining):
             float_top1=learnt.float_top1,
             named_rightly=Rate.count((named & right)[tested]),
             named_wrongly=Rate.count((named & ~right)[tested]),
-            other_background=self._with_other_background(learnt),
+            other_background=Rate.count(np.array(elsewhere, bool)),
             birds={name: Rate.count(right[tested & (individuals == name)]) for name in learnt.gallery.names},
             confusions=[(*pair, count) for pair, count in pairs.most_common(20)],
             calibration=learnt.calibration,
             set_aside=[self._calls.files[one] for one in np.flatnonzero(learnt.set_aside)],
         )
 
-    def _with_other_background(self, learnt: Learnt) -> Rate:
-        """A model that knows the place and not the bird fails here."""
-        calls, random, voice = self._calls, np.random.default_rng(0), self._voice(learnt.model)
-        tested, hits = np.flatnonzero(self._validation), []
-        for one in tested[spread(calls.origins.individuals[tested], _PROBED)]:
-            if others := [clips for site, clips in calls.backgrounds.items() if site != calls.sites[one]]:
-                clip: Clip = calls.clip(one)
-                site = others[random.integers(len(others))]
-                clip = replace(clip, samples=mixed(clip.samples, site[random.integers(len(site))].at(clip.rate)))
-                hits.append(
-                    nearest_names(learnt.gallery, voice.embed(clip)[None])[0][0] == calls.origins.individuals[one]
-                )
-        return Rate.count(np.array(hits, bool))
+    def _elsewhere(self, index: int, clip: Clip, random: Generator) -> Clip | None:
+        """The call under another site's background, at equal power."""
+        others = [clips for site, clips in self._calls.backgrounds.items() if site != self._calls.sites[index]]
+        if not others:
+            return None
+        site = others[random.integers(len(others))]
+        return replace(clip, samples=mixed(clip.samples, site[random.integers(len(site))].at(clip.rate)))
 
     def _train(
         self, job: Job, training: np.ndarray, validation: np.ndarray, rehearsal: bool
@@ -134,12 +133,19 @@ class VoiceTraining(IdentityTraining):
         samples = np.stack([inputs_of(calls.clip(one), self._spec)[0][0] for one in some])
         return network, *export(job, self._name, network, samples, clip=self._spec.recipe == "compact")
 
-    def _voice(self, model: Path) -> Voice:
-        return Voice(load_runtime(model, torch.get_num_threads()), self._spec)
-
     def _embed(self, model: Path, what: str) -> np.ndarray:
-        voice, count = self._voice(model), len(self._calls)
-        return np.stack([voice.embed(self._calls.clip(one)) for one in self._job.progress(range(count), what, count)])
+        voice, count = Voice(load_runtime(model, torch.get_num_threads()), self._spec), len(self._calls)
+        random, plain, moved = np.random.default_rng(0), [], {}
+        for index in self._job.progress(range(count), what, count):
+            plain.append(voice.embed(clip := self._calls.clip(index)))
+            if other := self._elsewhere(index, clip, random):
+                moved[index] = voice.embed(other)
+        self._latest = self._moved[model] = moved
+        return np.stack(plain)
 
-    def _gallery(self, network: nn.Module, embeddings: np.ndarray, origins: Origins) -> Gallery:
-        return self._recipe.gallery(embeddings, origins)
+    def _gallery(self, network: nn.Module, embeddings: np.ndarray, which: np.ndarray) -> Gallery:
+        """What a change of background does to an embedding is part of a bird's own spread, and so counts for little."""
+        moved = [index for index in self._latest if which[index]]
+        both = np.array([*embeddings[which], *(self._latest[index] for index in moved)])
+        gallery = self._recipe.gallery(both, self._origins[np.array([*np.flatnonzero(which), *moved])])
+        return gallery.of(embeddings[which], self._origins.individuals[which], self._origins.days[which])

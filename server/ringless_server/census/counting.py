@@ -51,7 +51,7 @@ def count_birds(kinds: np.ndarray, features: list[np.ndarray], method: Method, m
             placed, nearest, interval = lamda.labels_ != UNASSIGNED, numbers[lamda.clusters_], None
             sureness = (1 + np.tanh(lamda.decision_function(own).max(1) / 2)) / 2
         else:
-            census = Census(standardise=measured).fit(own)
+            census = Census(embeddings=not measured).fit(own)
             placed, nearest, interval = census.labels_ != UNASSIGNED, census.nearest_, census.interval_
             sureness = census.agreement_
         birds = np.where(placed, nearest + first, UNASSIGNED)

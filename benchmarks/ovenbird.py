@@ -1,0 +1,141 @@
+"""The voice model on ovenbird songs, through the commands."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from call_measures import mfcc, spectro_temporal
+from clusters import count, rand_index
+from harness import DATA, WORK, Figure, once, read_csv, ringless, study_in
+from ringless_models.census import Census
+from ringless_models.sound.files import Clip, read_clip
+from ringless_models.training.voice_calls import mixed
+from ringless_server.bundles import choose_bundle
+from ringless_server.retrain.provenance import read_provenance
+from ringless_server.study import Study
+from ringless_shared import durable, settings
+from ringless_shared.bundle import SoundInput
+from ringless_shared.records import UNKNOWN
+from ringless_shared.tables import write_table
+
+SONGS = DATA / "ovenbird-songs"
+
+
+def _rows(part: str) -> list[dict[str, str]]:
+    return read_csv(SONGS / f"{part}.csv")
+
+
+def _birds(part: str) -> np.ndarray:
+    return np.array([row["individual"] for row in _rows(part)])
+
+
+def _backgrounds(part: str) -> list[Path]:
+    return [SONGS / "background" / site for site in sorted({row["site"] for row in _rows(part)})]
+
+
+def _anonymous(folder: Path, part: str, mix: bool = False) -> list[Path]:
+    """Copies whose names say nothing. Backgrounds to mix in are from the census's sites, which no training hears."""
+    random, noises = (
+        np.random.default_rng(0),
+        [file for site in _backgrounds("census") for file in sorted(site.iterdir())],
+    )
+    files = []
+    for row, number in zip(_rows(part), random.permutation(len(_rows(part))), strict=True):
+        clip = read_clip(SONGS / row["file"])
+        if mix:
+            clip = Clip(mixed(clip.samples, read_clip(noises[random.integers(len(noises))]).at(clip.rate)), clip.rate)
+        files.append(folder / f"{part}{'-mixed' * mix}" / f"{number}.flac")
+        durable.write(files[-1], clip.encoded())
+    return files
+
+
+def _answers(study: Study, command: str, files: list[Path]) -> dict[str, np.ndarray]:
+    out = files[0].parent.with_name(f"{command}-{files[0].parent.name}.csv")
+    ringless(command, files[0].parent, "--cropped", "--csv", out, "--study", study.folder)
+    rows = {row["file"]: row for row in read_csv(out)}
+    return {column: np.array([rows[str(file)][column] for file in files]) for column in rows[str(files[0])]}
+
+
+def _baseline(
+    name: str, measure: Callable[[Clip, SoundInput], np.ndarray], spec: SoundInput, tested: list[Path]
+) -> list[Figure]:
+    def features(files: list[Path]) -> np.ndarray:
+        return np.stack([measure(read_clip(file), spec) for file in files])
+
+    train, census = ([SONGS / row["file"] for row in _rows(part)] for part in ("train", "census"))
+    model = make_pipeline(StandardScaler(), KNeighborsClassifier(1)).fit(features(train), _birds("train"))
+    labels = Census().fit_predict(features(census))
+    return [
+        Figure(f"baseline, {name}: top-1, mixed", model.score(features(tested), _birds("test"))),
+        Figure(
+            f"baseline, {name}: census ARI", rand_index(_birds("census"), np.where(labels < 0, "", labels.astype(str)))
+        ),
+    ]
+
+
+def _trained(folder: Path, calls: Path, *options: object) -> tuple[Study, float]:
+    study = study_in(folder)
+    here = ["--study", study.folder]
+    once(folder / "imported", lambda: ringless("import", "calls", calls, *here))
+    once(folder / "backgrounds", lambda: ringless("import", "background", *_backgrounds("train"), *here))
+    return study, once(folder / "retrained", lambda: ringless("retrain", "--only", "voice", *options, *here))
+
+
+def ovenbird() -> list[Figure]:
+    folder = WORK / "ovenbird"
+    study, cost = _trained(folder, SONGS / "train.csv")
+    plain, noisy, unheard = _anonymous(folder, "test"), _anonymous(folder, "test", True), _anonymous(folder, "census")
+    known, mixed_in, strangers = (_answers(study, "identify", files) for files in (plain, noisy, unheard))
+    clusters, truth = _answers(study, "census", unheard)["cluster"], _birds("test")
+    named, threshold = known["individual"] != UNKNOWN, np.quantile(known["score"].astype(float), 0.1)
+    spec = next(iter(read_provenance(choose_bundle(study, None)).voice.specs.values())).input
+    return [
+        Figure(
+            "top-1, mixed at equal power with another site's background",
+            (mixed_in["nearest"] == truth).mean(),
+            least=0.95,
+        ),
+        Figure("top-1, as recorded", (known["nearest"] == truth).mean()),
+        Figure("census of 10 birds never trained on: ARI", rand_index(_birds("census"), clusters), least=0.9),
+        Figure("census of 10 birds never trained on: count", count(clusters), least=9, most=11),
+        Figure(
+            "strangers accepted, with 90% of known songs kept",
+            (strangers["score"].astype(float) >= threshold).mean(),
+            most=0.1,
+        ),
+        Figure("default threshold: known named rightly", (known["individual"] == truth).mean()),
+        Figure("default threshold: known named wrongly", (named & (known["individual"] != truth)).mean()),
+        Figure("default threshold: strangers named", (strangers["individual"] != UNKNOWN).mean()),
+        Figure("retrain, processor minutes", cost / 60),
+        *_baseline("MFCC", mfcc, spec, noisy),
+        *_baseline("spectro-temporal", spectro_temporal, spec, noisy),
+    ]
+
+
+def kiwinet() -> list[Figure]:
+    """A short run from random weights, on small pictures of five birds, beside one of a single step."""
+    birds = [
+        name
+        for name, _ in sorted(
+            zip(*np.unique(_birds("train"), return_counts=True), strict=True), key=lambda one: -one[1]
+        )[:5]
+    ]
+    figures, chosen = [], np.isin(_birds("test"), birds)
+    for steps in (1, 250):
+        folder = WORK / "kiwinet" / str(steps)
+        study = study_in(folder)
+        voice = study.settings.voice.model_copy(update={"kiwinet_size": 64})
+        settings.save(study.settings.model_copy(update={"voice": voice}), study.folder / "ringless.toml")
+        rows = [row | {"file": SONGS / row["file"]} for row in _rows("train") if row["individual"] in birds]
+        write_table(folder / "five.csv", list(rows[0]), (list(row.values()) for row in rows))
+        _trained(folder, folder / "five.csv", "--recipe", "kiwinet", "--weights", "none", "--steps", steps)
+        right = (_answers(study, "identify", _anonymous(folder, "test"))["nearest"] == _birds("test"))[chosen].mean()
+        floor = round(figures[0].value + 0.1, 3) if figures else None
+        figures.append(
+            Figure(f"KiwiNet with LAMDA, top-1 of five birds after {steps} steps a stage", right, least=floor)
+        )
+    return figures

@@ -1,0 +1,73 @@
+"""What release 0.1.0 stored opens whole. Its formats are spelt out here, so that they cannot drift with the code."""
+
+import json
+import sqlite3
+
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import create_engine, text
+
+from ringless_device.journal import Journal
+from ringless_server import schema
+from ringless_server.bundles import choose_bundle
+from ringless_server.retrain.provenance import read_provenance
+from ringless_server.store import MIGRATIONS
+from ringless_server.study import Study
+from ringless_shared.messages import Heartbeat
+from scaffold import BOOT, TAG, a_picture, a_read, rows, stamp
+
+JOURNAL_1 = """
+CREATE TABLE records (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, body TEXT NOT NULL,
+    received INTEGER NOT NULL DEFAULT 0,
+    file TEXT CHECK (file IN ('unsent', 'delivered', 'refused', 'deleted', 'lost')),
+    unrecognised INTEGER NOT NULL DEFAULT 0
+);
+CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT);
+INSERT INTO notes VALUES ('running', '0001-abcdef');
+PRAGMA user_version = 1;
+"""
+
+
+def test_a_journal_of_format_1(tmp_path):
+    read, picture = a_read(1), a_picture(2, b"jpeg")
+    with sqlite3.connect(tmp_path / "journal.sqlite") as old:
+        old.executescript(JOURNAL_1)
+        old.execute("INSERT INTO records VALUES (1, ?, 'read', ?, 0, NULL, 0)", (read.id, read.model_dump_json()))
+        old.execute(
+            "INSERT INTO records VALUES (2, ?, 'picture', ?, 1, 'unsent', 1)", (picture.id, picture.model_dump_json())
+        )
+    journal = Journal(tmp_path)
+    assert (list(journal.unsent_records(9)), journal.unsent_files(9)) == ([read.id], [picture])
+    assert journal.note("running") == "0001-abcdef"
+    journal.add_sound(b"flac", False, purpose="recording", stamp=stamp(3), take=BOOT, offset=0, seconds=60)
+    assert Journal(tmp_path).unscanned() == 1
+
+
+def test_a_study_with_schema_0001_and_a_station_that_knows_no_sound(tmp_path, ringless):
+    (tmp_path / "ringless.toml").write_text('format = 1\ntimezone = "UTC"\n[sight]\nrecipe = "compact"\n')
+    beat = dict.fromkeys(("running", "received", "refusal")) | dict.fromkeys(
+        ("unsent", "unrecognised", "not_taken", "free_bytes"), 0
+    )
+    beat |= {"version": "0.1.0", "reader": True}
+    with create_engine(f"sqlite:///{tmp_path}/study.sqlite").begin() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(MIGRATIONS))
+        command.upgrade(config, "0001")
+        columns = "id, station, utc, boot, monotonic, synchronised, tag"
+        connection.execute(text(f"INSERT INTO reads ({columns}) VALUES ('a', 'oak', 1, 'b', 1, 1, '{TAG}')"))
+        connection.execute(
+            text("INSERT INTO stations (name, password_sha256, heartbeat) VALUES ('oak', '', :beat)"),
+            {"beat": json.dumps(beat)},
+        )
+    assert "oak: never seen; 1 reads" in ringless("status", "--study", tmp_path)
+    assert rows(Study(tmp_path), schema.sounds) == []
+    assert Heartbeat(**beat).listening is None
+
+
+def test_a_bundle_with_no_sound_is_still_of_format_1(trained):
+    folder = choose_bundle(trained, None)
+    manifest, report = (json.loads((folder / name).read_text()) for name in ("manifest.json", "report.json"))
+    assert (manifest["format"], set(manifest)) == (1, {"format", "name", "created", "finder", "sight", "files"})
+    (folder / "report.json").write_text(json.dumps({"format": 1, "finder": report["finder"], "sight": report["sight"]}))
+    assert len(read_provenance(folder).parts) == 2
