@@ -92,9 +92,10 @@ def test_half_an_hour_takes_no_more_memory_than_a_minute(heard, tmp_path):
 
 def test_a_census_counts_each_song_once_and_its_birds_can_be_enrolled(run, heard, ringless, tmp_path):
     night, sung = record_night(tmp_path / "in", 7, MIDNIGHT, [101, 103, 105, 102, 104], 7)
+    night = night.rename(night.with_name(night.name.replace("SITE7", "<b>")))
     clip = read_clip(night)
     further = clip.samples / 2 + wood(8, clip.seconds, np.random.default_rng(0)) / 200
-    soundfile.write(tmp_path / "in" / f"<b>_{MIDNIGHT + timedelta(seconds=1):%Y%m%d_%H%M%S}.wav", further, 8000)
+    soundfile.write(tmp_path / "in" / f"FAR_{MIDNIGHT + timedelta(seconds=1):%Y%m%d_%H%M%S}.wav", further, 8000)
     said, rows = run("census", tmp_path / "in")
     assert re.search(r"female: 2 birds .* in 1[45] calls", said) and re.search(
         r"\nmale: 3 birds .* in 2[12] calls", said

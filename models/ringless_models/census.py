@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import pdist, squareform
+from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.cluster import kmeans_plusplus
 from sklearn.utils.validation import validate_data
@@ -20,12 +20,10 @@ _SAMPLE_SHARE = 0.9
 _FEW_FEATURES, _MOST_DIMENSIONS, _VARIANCE_KEPT = 8, 16, 0.97
 _FEWEST_TO_DIVIDE = 6
 _PLACED = 0.35
-_OUTLIER = 4
-"""In a cluster's own spreads."""
-
+_DISSENTS = np.linspace(0.5, 0.7, 9)
 _NEARLY_AS_GOOD = 0.01
-_SAME_BIRD = 0.75, 0.89
-"""The opinions differ on the ratio at which two clusters of embeddings are one bird."""
+_THRIFTY, _GENEROUS = (1.1, 0.75), (0.75, 0.89)
+"""The opinions differ on what a further cluster costs, and on the ratio at which two of embeddings are one bird."""
 
 
 def _points(features: np.ndarray, standardise: bool) -> np.ndarray:
@@ -75,38 +73,37 @@ class Census(ClusterMixin, BaseEstimator):
         points, core = _points(features, not self.embeddings), np.arange(len(features))
         if len(points) > _CORE:  # Sampling by distance reaches the birds that seldom call.
             core = np.unique(kmeans_plusplus(points, _CORE, random_state=0, n_local_trials=1)[1])
-        votes, remoteness, counts = self._ask(features, points, core)
-        groups = fcluster(linkage(pdist(votes[:, core].T, "hamming"), "average"), 0.5, "distance") - 1
+        votes, others = self._ask(features, points, core)
+        counts = [(np.bincount(vote[core]) >= self._least).sum() for vote in votes]
+        tree, middle = linkage(pdist(votes[:, core].T, "hamming"), "average"), np.median(counts)
+        # Opinions that each split another bird would together split them all, so their median count is a ceiling.
+        cuts = (fcluster(tree, dissent, "distance") - 1 for dissent in _DISSENTS)
+        groups = min(cuts, key=lambda cut: max((np.bincount(cut) >= self._least).sum(), middle))
         # How much of each group shares a cluster with each call, over the opinions.
         members = (groups[:, None] == np.unique(groups)) / np.bincount(groups)
         affinity = sum(((np.arange(vote.max() + 1)[:, None] == vote[core]) @ members)[vote] for vote in votes)
         affinity = np.asarray(affinity) / len(votes)
-        sizes = np.bincount(affinity.argmax(1), minlength=members.shape[1])
+        sizes = np.bincount(affinity.argmax(1)[affinity.max(1) > 0], minlength=members.shape[1])
         birds = np.argsort(-sizes, kind="stable")[: max(1, (sizes >= self._least).sum())]
         self.count_ = len(birds)
-        low, high = np.quantile(counts, [0.05, 0.95], method="nearest")
+        low, high = np.quantile(counts + others, [0.05, 0.95], method="nearest")
         self.interval_ = max(1, min(int(low), self.count_)), max(int(high), int((sizes > 0).sum()))
-        agreement = affinity[:, birds].max(1)
-        return affinity[:, birds].argmax(1), agreement, (agreement >= _PLACED) & (remoteness < _OUTLIER**2)
+        agreement, closest = affinity[:, birds].max(1), cdist(points, members[:, birds].T @ points[core]).argmin(1)
+        return np.where(agreement > 0, affinity[:, birds].argmax(1), closest), agreement, agreement >= _PLACED
 
-    def _ask(
-        self, features: np.ndarray, points: np.ndarray, core: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, list[int]]:
-        """Each opinion's cluster for each call, how far each call lies from its cluster, and the plausible counts."""
+    def _ask(self, features: np.ndarray, points: np.ndarray, core: np.ndarray) -> tuple[np.ndarray, list[int]]:
+        """Each opinion's cluster for each call, and the counts that they found nearly as good."""
         random, gaps = np.random.default_rng(0), squareform(pdist(points[core]).astype(np.float32))
-        chance, votes, remoteness, counts = chance_silhouettes(points[core]), [], [], []
+        chance, votes, others = chance_silhouettes(points[core]), [], []
         looks = unit(features) if self.embeddings else None
-        for same_bird in np.linspace(*_SAME_BIRD, self.opinions):
+        for thrift, same_bird in np.linspace(_THRIFTY, _GENEROUS, self.opinions):
             sample = random.permutation(len(core))[: round(_SAMPLE_SHARE * len(core))]
-            found = list(divisions(points[core], sample, gaps, chance))
+            found = list(divisions(points[core], sample, gaps, chance, thrift))
             best = max(found, key=lambda one: one.merit if looks is None else one.evidence)
-            distances = best.mixture.distances(points)
-            vote = best.mixture.log_densities(distances).argmax(1)
+            vote = best.mixture.labels(points)
             if looks is None:
-                counts += [len(one.mixture.sizes) for one in found if one.merit >= best.merit - _NEARLY_AS_GOOD]
+                others += [len(one.mixture.sizes) for one in found if one.merit >= best.merit - _NEARLY_AS_GOOD]
             else:
                 vote = next(labels for ratio, labels in joinings(looks, vote) if ratio < same_bird)
-                counts.append((np.bincount(vote) >= self._least).sum())
             votes.append(vote)
-            remoteness.append(distances.min(1) / points.shape[1])
-        return np.array(votes), np.median(remoteness, axis=0), counts
+        return np.array(votes), others

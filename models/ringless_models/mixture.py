@@ -23,6 +23,9 @@ _PRIOR_CALLS = 3
 _ENOUGH_CALLS = 25
 """Past this, size no longer keeps two clusters apart, or a rare bird would go before a common one's halves join."""
 
+_REMOTE, _MOST_REMOTE = 4, 3000
+"""In a cluster's own spreads."""
+
 _ROUNDS = 4
 _EVIDENCE, _ENTROPY_COST = 0.5, 0.025
 _CLEAR_ENOUGH = 0.25
@@ -44,6 +47,19 @@ class Mixture:
         white, precisions = points @ self.whitening, 1 / self.variances
         squares = white**2 @ precisions.T - 2 * white @ (self.means * precisions).T
         return np.maximum(squares + (self.means**2 * precisions).sum(1), 0)
+
+    def labels(self, points: np.ndarray) -> np.ndarray:
+        """Calls that are far from every cluster form clusters of their own, as those of a rare bird would."""
+        distances = self.distances(points)
+        labels = self.log_densities(distances).argmax(1)
+        remote = np.flatnonzero(distances.min(1) > _REMOTE**2 * points.shape[1])
+        labels[remote] = len(self.means) + np.arange(len(remote))
+        if 1 < len(remote) <= _MOST_REMOTE:
+            tree = linkage(
+                points[remote] @ self.whitening / np.sqrt(self.variances.mean() * points.shape[1]), "average"
+            )
+            labels[remote] = len(self.means) + fcluster(tree, _REMOTE / 2, "distance")
+        return labels
 
     def log_densities(self, distances: np.ndarray) -> np.ndarray:
         """Every bird is equally likely beforehand, so that one which calls often does not swallow the others."""
@@ -132,14 +148,19 @@ def chance_silhouettes(points: np.ndarray) -> np.ndarray:
     return np.where(np.arange(MOST_BIRDS + 1) == 1, (_CHANCE_SHARE - 1) * chance, _CHANCE_SHARE * chance)
 
 
-def divisions(points: np.ndarray, sample: np.ndarray, gaps: np.ndarray, chance: np.ndarray) -> Iterator[Division]:
-    """Mixtures fitted to the sample, finest first. `gaps` are the distances among all the points."""
+def divisions(
+    points: np.ndarray, sample: np.ndarray, gaps: np.ndarray, chance: np.ndarray, thrift: float
+) -> Iterator[Division]:
+    """Mixtures fitted to the sample, finest first.
+
+    `gaps` are the distances among all the points, and `thrift` scales what each further cluster costs.
+    """
     some = points[sample]
     start = fcluster(linkage(some, "ward"), np.clip(len(some) // 3, 2, MOST_BIRDS), "maxclust")
     shares = (start[:, None] == np.unique(start)).astype(float)
     while True:
         mixture, shares, likelihood = _fit(some, shares)
-        costs = _cluster_costs(mixture, some)
+        costs = thrift * _cluster_costs(mixture, some)
         entropy = -(mixture.sizes * np.log(mixture.sizes / len(some))).sum() / len(some)
         clearness = silhouette(gaps, mixture.log_densities(mixture.distances(points)).argmax(1)) - chance[len(costs)]
         evidence = (likelihood - costs.sum()) / some.size

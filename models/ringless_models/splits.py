@@ -64,7 +64,7 @@ def split_by_day(origins: Origins, everyone: bool = False) -> tuple[np.ndarray, 
             how, groups = "visit", visits
         else:
             how, groups = "file order", np.arange(len(own))
-        validation[own], exceptions[str(name)] = hold_out(groups, 2 * _SHARE), how
+        validation[own], exceptions[str(name)] = hold_out(groups, _SHARE if everyone else 2 * _SHARE), how
     return validation, exceptions
 
 

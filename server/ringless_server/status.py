@@ -82,7 +82,7 @@ def is_served(study: Study) -> bool:
 def _sounds_by(connection: Connection, column: Any, *conditions: Any) -> dict[str, int]:
     standing = schema.standing_call | (schema.sounds.c.purpose != "call")
     query = select(column, func.count()).where(standing, column.is_not(None), *conditions).group_by(column)
-    return dict(connection.execute(query).tuples().all())
+    return {key: count for key, count in connection.execute(query)}  # noqa: C416 (a result has keys())
 
 
 def station_statuses(study: Study) -> list[StationStatus]:

@@ -15,6 +15,9 @@ BLOCK = 1024
 STEP = 8
 """Frames for each of the model's answers."""
 
+_LOUD = 100
+_LEAST_SCORE = 0.4
+
 # As shares of a call's usual length.
 _COARSE, _PAUSE, _SHORTEST, _OWN_KIND, _LONGEST = 0.25, 0.15, 0.15, 0.3, 4
 
@@ -30,7 +33,9 @@ class Span:
 
 
 def to_picture(ratios: np.ndarray) -> np.ndarray:
-    return (np.log1p(np.minimum(ratios, 1000)) - 1).astype(np.float32)
+    """Loud passages are turned down, so that a bird beside the microphone looks like one some way off."""
+    gain = (1 / (1 + moving_mean(ratios.max(0), 4 * STEP) / _LOUD)).astype(np.float32)
+    return np.log(ratios * gain + (2 - gain), dtype=np.float32) - 1
 
 
 def whole_block(ratios: np.ndarray) -> np.ndarray:
@@ -62,7 +67,7 @@ def find_spans(chances: np.ndarray, spec: SoundInput) -> list[Span]:
             for first, last in _turns(chances[joined[0] : joined[-1] + 1, 1:], spec):
                 own = chances[joined[0] + first : joined[0] + last, 1:].mean(0)
                 spans.append(Span(int(joined[0] + first), int(joined[0] + last), int(own.argmax()), float(own.max())))
-    return spans
+    return [span for span in spans if span.score >= _LEAST_SCORE]
 
 
 def _turns(kinds: np.ndarray, spec: SoundInput) -> list[tuple[int, int]]:

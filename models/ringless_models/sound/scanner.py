@@ -14,6 +14,9 @@ from ringless_models.sound.spectrogram import ROWS, above_noise, band_power, cal
 _EDGE = 4 * STEP
 """Frames at each end of a block whose answers come from the next block, which hears round them."""
 
+_LEAST_SNR = 0
+"""What is weaker than the noise is the network's fancy."""
+
 _MARGIN = 0.3
 """Sound kept on each side of a call, as a share of a call's length. Nothing further off changes its bounds."""
 
@@ -105,8 +108,8 @@ class Scanner:
             end, lead = min(end, self.seconds), min(around, start - offset)
             samples = sound.cut(start - lead - offset, end + around - offset).samples.copy()
             clip = Clip(samples, self.rate, lead, lead + end - start)
-            level = snr(call_ratios(clip, self._spec), self._spec)
-            calls.append(Call(start, end, self._detector.spec.kinds[span.kind], span.score, level, clip))
+            if (level := snr(call_ratios(clip, self._spec), self._spec)) >= _LEAST_SNR:
+                calls.append(Call(start, end, self._detector.spec.kinds[span.kind], span.score, level, clip))
         self._chances, self._first_step = self._chances[done:], self._first_step + done
         spent = max(0, int((self.settled - around) * self.rate) - self._first_sample)
         self._sound, self._first_sample = [sound.samples[spent:]], self._first_sample + spent

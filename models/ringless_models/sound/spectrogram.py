@@ -51,7 +51,7 @@ def above_noise(power: np.ndarray) -> np.ndarray:
     smooth = smooth[:, smooth.sum(0) >= 1e-3 * np.median(smooth.sum(0)[smooth.any(0)])] if smooth.any() else smooth
     floor = np.sort(smooth, axis=1)[:, int(_NOISE_QUANTILE * smooth.shape[1])]
     # A codec leaves some rows all but empty, and made-up sound may have no noise at all.
-    least = max(1e-2 * np.median(floor), 1e-6 * smooth.max(), 1e-20)
+    least = max(1e-2 * np.median(floor), 1e-9 * smooth.max(), 1e-20)
     return power / (floor[:, None] + np.float32(least))
 
 

@@ -60,4 +60,7 @@ class Voice:
     def embed(self, clip: Clip) -> np.ndarray:
         inputs, weights = inputs_of(clip, self.spec)
         outputs = np.concatenate([self._runtime.run(one[None])[0] for one in inputs])
-        return outputs[0] if self.spec.recipe == "kiwinet" else unit(weights @ unit(outputs)).astype(np.float32)
+        if self.spec.recipe == "kiwinet":
+            return outputs[0]
+        # The network answers more strongly to a window that holds the kind of call it knows.
+        return unit((weights * np.square(outputs).sum(1)) @ outputs).astype(np.float32)

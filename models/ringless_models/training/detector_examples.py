@@ -60,7 +60,8 @@ def _spectrograms(path: Path, spec: SoundInput) -> Iterator[tuple[float, np.ndar
         yield start, np.pad(ratios, ((0, 0), (0, -ratios.shape[1] % STEP)), constant_values=1)
 
 
-def _activity(ratios: np.ndarray) -> np.ndarray:
+def activity(ratios: np.ndarray) -> np.ndarray:
+    """For each step."""
     return excess(ratios.astype(np.float32)).mean(0).reshape(-1, STEP).mean(1)
 
 
@@ -79,6 +80,6 @@ def blocks_of(example: Example, spec: SoundInput, kinds: list[str], most_noise: 
         if not example.kind and labels.any():
             marked.append(block)
         else:
-            others.append((moving_mean(_activity(ratios), steps_in(1, spec)).max(), block))
+            others.append((moving_mean(activity(ratios), steps_in(1, spec)).max(), block))
             others = sorted(others, key=lambda one: -one[0])[: 1 if example.kind else most_noise]
     return marked + [block for _, block in others]

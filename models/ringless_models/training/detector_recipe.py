@@ -6,6 +6,7 @@ so that neither the recorder nor the night can give the answer away.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,10 +15,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ringless_models.sound.detector import BLOCK, STEP, steps_in, to_picture, whole_block
-from ringless_models.sound.spectrogram import ROWS, best_stretch, moving_mean
+from ringless_models.sound.spectrogram import ROWS, best_stretch, excess, moving_mean
 from ringless_models.splits import spread
 from ringless_models.training import sound_augment as augment
-from ringless_models.training.detector_examples import NOISE, UNSURE, Block
+from ringless_models.training.detector_examples import NOISE, UNSURE, Block, activity
 from ringless_models.training.export import export
 from ringless_models.training.layers import convolution
 from ringless_models.training.loop import Job, adamw, best_device, fit
@@ -25,8 +26,9 @@ from ringless_shared.bundle import DetectorSpec, SoundInput
 from ringless_shared.records import DUET
 
 _RATE = 4e-3
+_FEATURES = 64
 _FILES, _WINDOWS, _FRAMES = 6, 20, 192
-_SEARCH_SHARE = 0.35
+_GUESS_SHARE, _SEARCH_SHARE = 0.15, 0.25
 
 
 def _network(classes: int) -> nn.Module:
@@ -36,15 +38,25 @@ def _network(classes: int) -> nn.Module:
         convolution(16, 16, 2),
         convolution(16, 32, 2),
         convolution(32, 32, (2, 1)),
-        convolution(32, 64, size=(ROWS // 16, 3), padding=(0, 1)),
-        convolution(64, 64, size=(1, 3), padding=(0, 1)),
-        nn.Conv2d(64, classes, 1),
+        convolution(32, _FEATURES, size=(ROWS // 16, 3), padding=(0, 1)),
+        convolution(_FEATURES, _FEATURES, size=(1, 3), padding=(0, 1)),
+        nn.Conv2d(_FEATURES, classes, 1),
     )
+
+
+def _widened(block: Block, first: int, last: int, reach: int) -> tuple[int, int]:
+    """A call's first and last notes often differ from the rest, and are known by sounding on in its frequencies."""
+    loud = excess(block.ratios.astype(np.float32)).reshape(ROWS, -1, STEP).mean(2)
+    levels = loud[:, first:last].mean(1) @ loud
+    gains = levels - (np.median(levels[first:last]) + np.quantile(levels, 0.2)) / 2
+    before, after = (int(np.cumsum([0, *side[:reach]]).argmax()) for side in (gains[:first][::-1], gains[last:]))
+    return first - before, last + after
 
 
 class DetectorRecipe:
     def __init__(self, job: Job, spec: DetectorSpec, blocks: list[Block], steps: int) -> None:
-        self._job, self._kinds, self._blocks, self._steps = job, spec.kinds, blocks, steps
+        self._job, self._kinds, self._steps = job, spec.kinds, steps
+        self._blocks = blocks
         self._input: SoundInput = spec.input
         self._quiet = self._noise_runs()
 
@@ -84,8 +96,8 @@ class DetectorRecipe:
 
     def _heard_elsewhere(self, ratios: np.ndarray, random: Generator) -> np.ndarray:
         """Nearer or further, though never too faint to hear, and over another background."""
-        if random.random() < 0.25:
-            ratios = ratios + np.maximum(ratios - 6, 0) * np.float32(10 ** random.uniform(0, 2))
+        if random.random() < 0.3:
+            ratios = augment.echo(augment.nearer(ratios, 10 ** random.uniform(0, 3)), random, self._input)
         if random.random() < 0.75:
             faintest = min(0, np.log10(12 / max(np.quantile(ratios[::2, ::2], 0.995), 1)))
             gain = np.float32(10 ** random.uniform(faintest, 0.7)) * augment.tilt(random, 3)
@@ -97,39 +109,49 @@ class DetectorRecipe:
         groups = [np.flatnonzero(holds == one) for one in np.unique(holds)]
         lengths = [block.ratios.shape[1] for block in self._blocks if block.holds]
         frames = int(np.quantile(lengths, 0.9)) // STEP * STEP
-        least = steps_in(0.4, self._input)
+        least = min(steps_in(0.4, self._input), frames // STEP)
+
+        def one_file(index: int, random: Generator) -> tuple[np.ndarray | int, ...]:
+            block = self._blocks[index]
+            middle = block.ratios.shape[1] * random.uniform(*(0.47, 0.53) if block.holds else (0.3, 0.7))
+            ratios, labels = self._view(block, middle, frames, random)
+            levels = moving_mean(activity(ratios), steps_in(0.15, self._input))
+            levels = np.maximum(levels - np.quantile(levels, 0.3), 0) + 1e-9
+            lively = (levels / levels.sum()).astype(np.float32)
+            return self._heard_elsewhere(ratios, random), labels, block.holds, lively
 
         def draw(random: Generator) -> tuple[np.ndarray, ...]:
-            pictures, labels, held = [], [], []
-            for turn in random.integers(len(groups)) + np.arange(max(_FILES, _FILES * BLOCK // frames // 2)):
-                block = self._blocks[random.choice(groups[turn % len(groups)])]
-                middle = block.ratios.shape[1] * random.uniform(*(0.47, 0.53) if block.holds else (0.3, 0.7))
-                ratios, known = self._view(block, middle, frames, random)
-                pictures.append(self._heard_elsewhere(ratios, random))
-                labels.append(known)
-                held.append(block.holds)
-            return np.stack(pictures), np.stack(labels), np.array(held)
+            turns = random.integers(len(groups)) + np.arange(max(_FILES, _FILES * BLOCK // frames // 2))
+            files = [one_file(random.choice(groups[turn % len(groups)]), random) for turn in turns]
+            return tuple(np.array(part) for part in zip(*files, strict=True))
 
-        def loss_of(pictures: Tensor, labels: Tensor, held: Tensor) -> Tensor:
+        def loss_of(pictures: Tensor, labels: Tensor, held: Tensor, lively: Tensor, guess: bool) -> Tensor:
             logs = network(pictures)[:, :, 0].log_softmax(1)
-            known = functional.nll_loss(logs, labels, ignore_index=UNSURE, reduction="none").mean(1)
-            own = logs[torch.arange(len(held)), held]
-            # Some stretch is the call. All else is noise or more of the call, though rarely another kind.
-            somewhere = -functional.avg_pool1d(own[:, None], min(least, own.shape[1]), 1).amax((1, 2))
-            otherwise = -torch.log(own.exp() * 0.7 + logs[:, NOISE].exp() + 0.02).mean(1)
+            own, noise = logs[torch.arange(len(held)), held], logs[:, NOISE]
+            known = -(noise * (labels == NOISE)).mean(1)
+            quiet = lively < 0.1 * lively.mean(1, keepdim=True)
+            # Left to choose from the start, the network may take a file's own silence for its call, and stay there.
+            somewhere = (
+                -(own * lively).sum(1) if guess else -functional.avg_pool1d(own - quiet.float(), least, 1).amax(1)
+            )
+            # All else is noise or more of the call, and seldom another kind.
+            otherwise = -torch.log(own.exp() * torch.where(quiet, 0.1, 0.7) + noise.exp() + 0.02).mean(1)
             return (known + (held > 0) * (0.3 * somewhere + otherwise)).mean()
 
-        steps = self._job.cut(max(1, round(_SEARCH_SHARE * self._steps)))
-        fit(self._job, "the detector on whole files", network, adamw(network, _RATE), draw, loss_of, steps)
+        for sounds, share, guess in (("loud sounds", _GUESS_SHARE, True), ("whole files", _SEARCH_SHARE, False)):
+            steps, loss = self._job.cut(max(1, round(share * self._steps))), partial(loss_of, guess=guess)
+            fit(self._job, f"the detector on {sounds}", network, adamw(network, _RATE), draw, loss, steps)
 
     @torch.no_grad()
     def _placed(self, network: nn.Module, block: Block) -> Block:
-        """The likeliest stretch is the call. What sounds like any call elsewhere, and the bounds, stay unsure."""
+        """The likeliest stretch is the call. Its bounds, and what lastingly sounds like a call, stay unsure."""
+        span = steps_in(0.3, self._input)
         picture = torch.from_numpy(to_picture(block.ratios.astype(np.float32))[None, None]).to(best_device())
         chances = network(picture)[0, :, 0].softmax(0).T.cpu().numpy()
         own = chances[:, block.holds]
-        first, last = best_stretch(own - 0.3 * own.max())
-        labels = np.where(moving_mean(1 - chances[:, NOISE], steps_in(0.2, self._input)) > 0.3, UNSURE, NOISE)
+        first, last = _widened(block, *best_stretch(own - 0.4 * own.max()), span)
+        lasting = moving_mean(chances[:, 1:], span).max(1) > 0.5
+        labels = np.where(moving_mean(lasting.astype(float), span) > 0, UNSURE, NOISE)
         labels[max(0, first - 2) : last + 2] = UNSURE
         labels[first:last] = block.holds
         return replace(block, labels=labels, holds=NOISE)

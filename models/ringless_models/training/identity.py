@@ -52,6 +52,9 @@ def nearest_names(gallery: Gallery, embeddings: np.ndarray) -> tuple[np.ndarray,
 class IdentityTraining(ABC):
     """`exceptions` says how each bird was split that the validation days did not suit."""
 
+    given_up = 0.0
+    """The share of known birds' weakest scores that is called unknown, even if the strangers would allow them."""
+
     def __init__(
         self,
         job: Job,
@@ -85,9 +88,12 @@ class IdentityTraining(ABC):
         network, exact, int8 = self._train(self._job, training, validation, rehearsal=False)
         embeddings = self._embed(int8, "Testing the int8 file")
         gallery = self._gallery(network, embeddings, training)
+        nearest, scores = nearest_names(gallery, embeddings[validation])
         if calibration is None:
-            nearest, scores = nearest_names(gallery, embeddings[validation])
             calibration = cautious_guess(scores, nearest == individuals[validation], self._aim)
+        elif self.given_up:
+            least = float(np.quantile(scores, self.given_up))
+            calibration = calibration.model_copy(update={"threshold": max(calibration.threshold, least)})
         floats = self._embed(exact, "Testing the float file")
         float_gallery = self._gallery(network, floats, training)
         float_top1 = Rate.count(nearest_names(float_gallery, floats[validation])[0] == individuals[validation])

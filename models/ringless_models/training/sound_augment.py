@@ -32,6 +32,11 @@ def echo(ratios: np.ndarray, random: Generator, spec: SoundInput) -> np.ndarray:
     return (ratios + share * echoes * speckle) / (1 + share)
 
 
+def nearer(ratios: np.ndarray, gain: float) -> np.ndarray:
+    """What stands out of the noise gets louder, and the noise does not."""
+    return ratios + np.maximum(ratios - 6, 0) * np.float32(gain)
+
+
 def tilt(random: Generator, decibels: float = 4) -> np.ndarray:
     """A gain for each row, as another distance and another site's noise would give."""
     curve = cv2.resize(random.normal(0, decibels, (5, 1)), (1, ROWS), interpolation=cv2.INTER_CUBIC)

@@ -43,8 +43,9 @@ def infer_shape(settings: SoundSettings, clips: Iterable[Clip]) -> SoundSettings
     top = min(given.rate or np.inf, np.median(rates), _RATES[-1]) / 2
     low, high, seconds = 0.0, top, 2.0
     if measured:
-        shares = np.cumsum(np.mean([profile for profile, _ in measured], axis=0))
-        low, high = _GRID[np.searchsorted(shares, [0.02, 0.97])]
+        lows, highs = np.transpose([_GRID[np.searchsorted(np.cumsum(one), [0.03, 0.97])] for one, _ in measured])
+        # The odd file with wind or another bird in it must not widen the band.
+        low, high = np.quantile(lows, 0.2, method="higher"), np.quantile(highs, 0.8, method="lower")
         # Birds yet to be heard may sing lower or higher.
         spare = max(0.08 * (high - low), 0.1 * low, 200)
         low, high = max(0, (low - spare) // 100 * 100), min(top, -(-(high + spare) // 100) * 100)

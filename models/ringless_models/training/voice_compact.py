@@ -24,6 +24,9 @@ _RATE = 3e-3
 _WIDTH, _FEATURES = 24, 512
 _STEPS_A_BIRD, _FEWEST_STEPS, _MOST_STEPS = 150, 1000, 10_000
 _WOBBLE = 0.015
+_OTHER_BIRDS = 0.5
+_SNRS = -0.6, 2.5
+"""In bels, over the whole band."""
 
 _VARIANTS = list(product((1, -1), (1, -1), np.exp([-0.1, 0, 0.1])))
 """A study has few birds. Each one's calls played backwards, upside down, lower and higher serve as more."""
@@ -78,7 +81,13 @@ class _Windows:
         if not self._sites or random.random() < 0.1:
             return augment.hiss(self._frames, random)
         site = self._sites[random.integers(len(self._sites))]
-        return augment.some_frames(site[random.integers(len(site))], self._frames, random)
+        noise = augment.some_frames(site[random.integers(len(site))], self._frames, random)
+        if random.random() < _OTHER_BIRDS:  # Whatever sings in it comes nearer, and at another pitch.
+            noise = augment.window(
+                noise, self._input, self._frames // 2, self._frames, np.exp(random.normal(0, 0.2)), 1
+            )
+            noise = augment.nearer(noise, 10 ** random.uniform(0, 1.3))
+        return noise
 
     def _one(self, number: int, random: Generator) -> np.ndarray:
         bird, variant = divmod(number, len(_VARIANTS))
@@ -89,7 +98,7 @@ class _Windows:
         if random.random() < 0.5:
             ratios = augment.echo(ratios, random, self._input)
         if random.random() < 0.8:
-            gain = np.float32(min(1, 10 ** random.uniform(0, 2.5) / (ratios.mean() + 1e-6))) * augment.tilt(random)
+            gain = np.float32(min(1, 10 ** random.uniform(*_SNRS) / (ratios.mean() + 1e-6))) * augment.tilt(random)
             ratios = augment.mix(ratios, self._background(random), gain)
         if random.random() < 0.3:  # A neighbour, further off.
             other = augment.some_frames(self._calls[random.integers(len(self._calls))], self._frames, random)

@@ -63,6 +63,9 @@ def recipe_for(settings: VoiceSettings) -> Recipe:
 class VoiceTraining(IdentityTraining):
     """`name` is the stem of the files that it leaves in the job's folder."""
 
+    # Birds copy each other's songs, and the few strangers of a rehearsal may well include no such double.
+    given_up = 0.1
+
     def __init__(self, job: Job, settings: VoiceSettings, shape: SoundSettings, calls: Calls, name: str) -> None:
         # A territorial bird is recorded on days of its own, so every bird has calls held out.
         held, exceptions = split_by_day(calls.origins, everyone=True)
