@@ -4,6 +4,8 @@ from datetime import date, timedelta
 from pathlib import Path
 
 import pytest
+from gpiozero import Device
+from gpiozero.pins.mock import MockFactory
 from hypothesis import settings
 
 from ringless_models.training_settings import DetectorSettings, FinderSettings, SightSettings, VoiceSettings
@@ -23,6 +25,13 @@ settings.load_profile("quick")
 @pytest.fixture
 def study(tmp_path):
     return make_study(tmp_path / "study")
+
+
+@pytest.fixture
+def gpio(monkeypatch):
+    monkeypatch.setattr(Device, "pin_factory", factory := MockFactory())
+    yield factory
+    factory.reset()
 
 
 @pytest.fixture(scope="session")

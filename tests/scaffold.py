@@ -11,10 +11,12 @@ from PIL import Image
 from sqlalchemy import select
 
 from ringless_server.demo.processes import free_ports
+from ringless_server.stations import add_station
 from ringless_server.study import Study
 from ringless_server.study_settings import EmbeddedBroker, StudySettings
 from ringless_shared import settings
 from ringless_shared.records import WHOLE_PICTURE, Picture, Read, Stamp
+from ringless_shared.station_settings import StationSettings
 
 KNOWN, STRANGERS = range(1, 10), range(101, 104)
 BOOT = "b" * 32
@@ -31,6 +33,10 @@ def make_study(folder, **choices):
 def with_settings(study, **changes):
     settings.save(study.settings.model_copy(update=changes), study.folder / "ringless.toml")
     return Study(study.folder)
+
+
+def a_station(study, name="oak", **choices):
+    return settings.load(StationSettings, add_station(study, name, **choices))
 
 
 def stamp(seconds, boot=BOOT):

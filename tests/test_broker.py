@@ -16,7 +16,8 @@ from ringless_server.demo.processes import free_ports, running
 from ringless_server.stations import add_station, server_access
 from ringless_shared import messages, settings
 from ringless_shared.link import Link
-from ringless_shared.settings import BrokerAccess, StationSettings
+from ringless_shared.settings import BrokerAccess
+from ringless_shared.station_settings import StationSettings
 from scaffold import a_picture, make_study, rows, wait_for, with_settings
 
 

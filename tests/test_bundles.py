@@ -10,7 +10,7 @@ from ringless_server.stations import add_station
 from ringless_shared import bundle, settings
 from ringless_shared.errors import RinglessError
 from ringless_shared.messages import Offer
-from ringless_shared.settings import StationSettings
+from ringless_shared.station_settings import StationSettings
 from ringless_shared.transfer import Chunk
 from scaffold import a_picture, make_study, stamp
 

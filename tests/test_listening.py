@@ -7,10 +7,9 @@ import uuid
 import numpy as np
 import pytest
 
-from ringless_device.journal import NEW, SCANNED, Journal
+from ringless_device.journal import SCANNED, Journal
 from ringless_device.listening import Listen
 from ringless_device.simulated.night import replay_night
-from ringless_device.sync import heartbeat, make_room
 from ringless_device.updater import bundle_folder
 from ringless_models.sound.files import read_clip
 from ringless_server import schema
@@ -21,8 +20,8 @@ from ringless_server.demo.processes import running
 from ringless_server.stations import add_station
 from ringless_shared import bundle, settings
 from ringless_shared.records import Sound
-from ringless_shared.settings import StationSettings
-from scaffold import a_picture, rows, send, stamp, table, wait_for
+from ringless_shared.station_settings import StationSettings
+from scaffold import rows, send, stamp, table, wait_for
 
 CALLS = [(1, 20), (2, 58.5), (3, 100), (4, 176.5)]
 """The second lies across two recordings, and the last ends with the night."""
@@ -30,7 +29,7 @@ CALLS = [(1, 20), (2, 58.5), (3, 100), (4, 176.5)]
 
 class Station:
     def __init__(self, study, folder):
-        self.config = settings.load(StationSettings, add_station(study, "gully", microphone=PAPAROA))
+        self.config = settings.load(StationSettings, add_station(study, "gully", **PAPAROA))
         self.journal, self.take, self.minutes = Journal(folder / "card"), uuid.uuid4().hex, 0
         self.sung = record(folder / "night.flac", 2, 180, CALLS)
         self.night = read_clip(folder / "night.flac")
@@ -108,31 +107,11 @@ def test_another_detector_scans_again_and_replaces_only_the_calls_that_it_hears_
     assert [row["kind"] for row in table(tmp_path / "calls.csv")] == ["male", "female", "male", "female"]
 
 
-def test_a_full_card_gives_up_recordings_but_nothing_that_is_unsent(station, monkeypatch):
-    journal = station.journal
-    station.record(3)
-    journal.add_picture(picture := a_picture(0, b"jpeg"), b"jpeg")
-    unscanned, scanned, wanted = journal.recordings(NEW, 3)
-    journal.set_scan([scanned.id], SCANNED)
-    assert journal.send_recordings([wanted.id]) == []
-    usage = shutil.disk_usage(journal.folder)
-    with monkeypatch.context() as patch:
-        patch.setattr(
-            shutil, "disk_usage", lambda _: usage._replace(free=0 if journal.path_of(scanned).exists() else 9)
-        )
-        make_room(journal, 5)
-    assert [journal.path_of(one).exists() for one in (unscanned, scanned)] == [True, False]
-    make_room(journal, 10**18)
-    assert [journal.path_of(one).exists() for one in (unscanned, wanted, picture)] == [False, True, True]
-    assert heartbeat(journal).dropped_unscanned == 1
-    assert journal.send_recordings([scanned.id, wanted.id]) == [scanned.id]
-
-
 def test_a_night_goes_through_the_real_daemons_and_is_fetched_on_request(heard, ringless, tmp_path):
     here, card = ["--study", heard.folder], tmp_path / "card"
     night, sung = record_night(tmp_path / "night", 9, MIDNIGHT, [1, 2, 3, 4, 101], 3)
     noon, _ = record_night(tmp_path / "night", 9, MIDNIGHT.replace(hour=1), [5], 1)
-    config = add_station(heard, "gully", microphone=PAPAROA)
+    config = add_station(heard, "gully", **PAPAROA)
     ringless("deploy", *here)
     with running("ringless_server", "serve", *here, log=tmp_path / "server.log"):
         assert replay_night([noon, night], config, card, await_bundle=True, deliver=True) == 3

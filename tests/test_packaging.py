@@ -18,6 +18,7 @@ def test_a_station_installed_from_the_wheel_runs_a_bundle_without_torch(trained,
     (wheel,) = tmp_path.glob("*.whl")
     contents = run(sys.executable, "-m", "zipfile", "--list", wheel)
     assert all(part in contents for part in ("templates/report.html", "migrations/versions/0001"))
+    assert all(part in contents for part in ("rootfs/etc/fstab", "systemd/station/ringless-station.target"))
     run(sys.executable, "-m", "venv", "pi")
     run("pi/bin/pip", "install", "--quiet", "--no-compile", f"{wheel}[device]")
     assert "torch" not in run("pi/bin/pip", "list")

@@ -8,18 +8,18 @@ import numpy as np
 import pytest
 import soxr
 
+from ringless_device.health import heartbeat
 from ringless_device.journal import NEW, Journal
 from ringless_device.microphone import Block, MicrophoneFault
 from ringless_device.recorder import Recorder
-from ringless_device.sync import heartbeat
 from ringless_models.sound.files import read_clip
 from ringless_server.stations import add_station
 from ringless_shared import settings
-from ringless_shared.settings import MicrophoneSettings, StationSettings
+from ringless_shared.station_settings import StationSettings
 from scaffold import stamp, wait_for
 
 RATE = 44_100
-ALWAYS = MicrophoneSettings(schedule="always", rate=8000)
+ALWAYS = {"roles": "listening", "microphone": {"schedule": "always", "rate": 8000}}
 
 
 class Script:
@@ -65,9 +65,10 @@ def _hiss(seconds):
 @pytest.fixture
 def record(study, tmp_path):
     def run(script, steps=1, **changes):
-        config = settings.load(StationSettings, add_station(study, "gully", microphone=ALWAYS))
+        config = settings.load(StationSettings, add_station(study, "gully", **ALWAYS))
         journal = Journal(tmp_path / "card")
-        recorder = Recorder(config.model_copy(update=changes), journal, script, script)
+        journal.set_notes(daemons="recorder")
+        recorder = Recorder(config.model_copy(update=changes), journal, script, script, lambda: None)
         for _ in range(steps):
             recorder.step()
         return journal, journal.recordings(NEW, 99), heartbeat(journal).listening
@@ -96,7 +97,7 @@ def test_dead_silence_is_reported_and_the_stream_opened_again(record):
     script = Script(_hiss(5), np.zeros(25 * RATE, np.float32), _hiss(70))
     journal, made, health = record(script, steps=2)
     assert (health.silences, script.opened, len(made)) == (2, 2, 1)
-    assert "FAULT: the microphone gives dead silence" in heartbeat(journal).on_listening()[0]
+    assert "FAULT in recorder: the microphone gives dead silence" in heartbeat(journal).describe()
 
 
 def test_recording_goes_on_once_the_silence_ends(record):
@@ -120,7 +121,7 @@ def test_the_real_daemon_records_a_sound_card_and_survives_its_loss(study, tmp_p
     pulse = ["pulseaudio", "-n", "--exit-idle-time=-1", "-L", "module-sine-source frequency=1000"]
     pulse += ["-L", f"module-native-protocol-unix socket={tmp_path}/pulse.sock auth-anonymous=1"]
     journal = Journal(tmp_path / "card")
-    options = ["--settings", add_station(study, "gully", microphone=ALWAYS), "--data", journal.folder]
+    options = ["--settings", add_station(study, "gully", **ALWAYS), "--data", journal.folder]
     recorder = subprocess.Popen([sys.executable, "-m", "ringless_device", "recorder", *options], env=env)
 
     def health():

@@ -13,7 +13,9 @@ from ringless_server.bundles import choose_bundle
 from ringless_server.retrain.provenance import read_provenance
 from ringless_server.store import MIGRATIONS
 from ringless_server.study import Study
+from ringless_shared import settings
 from ringless_shared.messages import Heartbeat
+from ringless_shared.station_settings import StationSettings
 from scaffold import BOOT, TAG, a_picture, a_read, rows, stamp
 
 JOURNAL_1 = """
@@ -33,15 +35,34 @@ def test_a_journal_of_format_1(tmp_path):
     read, picture = a_read(1), a_picture(2, b"jpeg")
     with sqlite3.connect(tmp_path / "journal.sqlite") as old:
         old.executescript(JOURNAL_1)
-        old.execute("INSERT INTO records VALUES (1, ?, 'read', ?, 0, NULL, 0)", (read.id, read.model_dump_json()))
         old.execute(
-            "INSERT INTO records VALUES (2, ?, 'picture', ?, 1, 'unsent', 1)", (picture.id, picture.model_dump_json())
+            "INSERT INTO records VALUES (1, ?, 'read', ?, 0, NULL, 0)",
+            (read.id, read.model_dump_json(exclude={"reader", "in_view"})),
+        )
+        old.execute(
+            "INSERT INTO records VALUES (2, ?, 'picture', ?, 1, 'unsent', 1)",
+            (picture.id, picture.model_dump_json(exclude={"individual"})),
         )
     journal = Journal(tmp_path)
     assert (list(journal.unsent_records(9)), journal.unsent_files(9)) == ([read.id], [picture])
-    assert journal.note("running") == "0001-abcdef"
+    assert (journal.note("running"), journal.last_read()) == ("0001-abcdef", read)
     journal.add_sound(b"flac", False, purpose="recording", stamp=stamp(3), take=BOOT, offset=0, seconds=60)
     assert Journal(tmp_path).unscanned() == 1
+
+
+def test_station_settings_of_format_1(tmp_path):
+    (tmp_path / "oak.toml").write_text(
+        f"""format = 1\nname = "oak"\npublic_key = "{"a" * 64}"\nvisit_gap = 5.0\nreserve_mb = 1000
+        [reader]\nport = "/dev/ttyUSB0"\nbaud = 9600\n[camera]\nwidth = 1280\nmotion = false
+        [broker]\nhosts = ["10.0.0.2"]\nport = 8883\nusername = "oak"\npassword = "x"\ntls = true"""
+    )
+    old = settings.load(StationSettings, tmp_path / "oak.toml")
+    assert (old.roles, old.reader[0].port, old.camera.width, old.camera.motion) == (
+        ["tag"],
+        "/dev/ttyUSB0",
+        1280,
+        False,
+    )
 
 
 def test_a_study_with_schema_0001_and_a_station_that_knows_no_sound(tmp_path, ringless):
@@ -62,6 +83,7 @@ def test_a_study_with_schema_0001_and_a_station_that_knows_no_sound(tmp_path, ri
         )
     assert "oak: never seen; 1 reads" in ringless("status", "--study", tmp_path)
     assert rows(Study(tmp_path), schema.sounds) == []
+    assert rows(Study(tmp_path), schema.reads)[0].in_view
     assert Heartbeat(**beat).listening is None
 
 

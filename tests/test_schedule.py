@@ -7,15 +7,16 @@ from astral.sun import sunrise, sunset
 
 from ringless_device.schedule import is_due
 from ringless_shared.records import Stamp
-from ringless_shared.settings import MicrophoneSettings
+from ringless_shared.station_settings import MicrophoneSettings, StationSettings
 from scaffold import BOOT
 
 SVALBARD = {"latitude": 78.2, "longitude": 15.6}
 
 
-def _due(moment, synchronised=True, **settings):
+def _due(moment, synchronised=True, latitude=None, longitude=None, **settings):
     stamp = Stamp(utc=moment.timestamp(), boot=BOOT, monotonic=0, synchronised=synchronised)
-    return is_due(MicrophoneSettings(**settings), stamp)
+    ear = MicrophoneSettings(**settings)
+    return is_due(StationSettings.model_construct(latitude=latitude, longitude=longitude, microphone=ear), stamp)
 
 
 def _hours(day, **settings):
@@ -62,8 +63,8 @@ def test_with_a_doubtful_clock_it_always_listens():
 
 
 def test_a_schedule_that_cannot_be_followed_is_refused(study, ringless):
-    add = ["station", "add", "gully", "--study", study.folder]
-    assert "latitude and longitude" in ringless(*add, "--microphone", fails=True)
+    add = ["station", "add", "gully", "--role", "listening", "--study", study.folder]
+    assert "latitude and longitude" in ringless(*add, fails=True)
     assert "21:00-04:30" in ringless(*add, "--schedule", "evenings", fails=True)
     ringless(*add, "--latitude", -42.35, "--longitude", 171.38)
     assert "latitude = -42.35" in (study.folder / "stations" / "gully.toml").read_text()

@@ -60,10 +60,9 @@ def test_adam_then_sgd_each_stop_after_more_than_ten_epochs_without_gain(tmp_pat
         network.classes.weight.data.zero_()
         network.classes.bias.data = torch.tensor([0.0, next(script)])
 
-    backbone = torch.nn.Module()
-    backbone.features = torch.nn.Sequential(torch.nn.Conv2d(3, 512, 1), torch.nn.AdaptiveAvgPool2d(1))
+    features = torch.nn.Sequential(torch.nn.Conv2d(3, 512, 1), torch.nn.AdaptiveAvgPool2d(1))
     monkeypatch.setattr(vgg19, "fit", fit)
-    monkeypatch.setattr(vgg19, "load_backbone", lambda *_: backbone)
+    monkeypatch.setattr(vgg19, "vgg19_features", lambda *_: features)
     names = np.array(["a", "b", "a"])
     data = np.zeros((3, 32, 32, 3), np.uint8), Origins(names, np.ones(3), names, np.zeros(3))
     arguments = Job(tmp_path, progress), *data, np.array([True, True, False]), np.array([False, False, True]), False

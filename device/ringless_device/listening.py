@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ringless_device.daemon import Pulse
 from ringless_device.journal import NEW, SCANNED, TO_SCAN_AGAIN, Journal
 from ringless_device.updater import bundle_folder
 from ringless_models.sound.events import loudest_event
@@ -16,7 +17,7 @@ from ringless_models.sound.listener import Listener
 from ringless_models.sound.scanner import Call, Scanner
 from ringless_shared.errors import RinglessError
 from ringless_shared.records import Heard, Sound
-from ringless_shared.settings import StationSettings
+from ringless_shared.station_settings import StationSettings
 
 log = logging.getLogger(__name__)
 
@@ -171,8 +172,9 @@ class Listen:
         self._journal.add_sound(clip.encoded(), True, purpose=purpose, seconds=clip.seconds, **where, **more)
 
 
-def run(settings: StationSettings, journal: Journal) -> None:
+def run(settings: StationSettings, journal: Journal, pulse: Pulse) -> None:
     listen = Listen(settings, journal)
     while True:
         if not listen.step():
             time.sleep(0.5)
+        pulse()

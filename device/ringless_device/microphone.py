@@ -12,9 +12,12 @@ import numpy as np
 from ringless_device.clock import Clock
 from ringless_shared.errors import RinglessError
 from ringless_shared.records import Stamp
-from ringless_shared.settings import MicrophoneSettings
+from ringless_shared.station_settings import MicrophoneSettings
 
 STALL_SECONDS = 5.0
+DEAD_LEVEL = 1 / 32_768
+"""A live microphone's own noise spans more than one step of 16 bits."""
+
 _BLOCKS_A_SECOND = 4
 _BUFFER_SECONDS = 120
 _HANG_SECONDS = 60

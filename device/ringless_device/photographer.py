@@ -4,49 +4,47 @@ import hashlib
 import shutil
 import uuid
 from dataclasses import dataclass
-from typing import Literal
 
 from ringless_device.camera import Camera
 from ringless_device.clock import Clock
+from ringless_device.daemon import Pulse
 from ringless_device.journal import Journal
 from ringless_device.motion import Motion
-from ringless_shared.records import TAG_PRESENCE_SECONDS, Picture, Read, Stamp
-from ringless_shared.settings import StationSettings
-
-Trigger = Literal["tag", "motion", "empty"]
+from ringless_device.presence import present_tag
+from ringless_shared.records import Picture, Trigger
+from ringless_shared.station_settings import StationSettings
 
 _GLIMPSE_SECONDS = 0.25
 _EMPTY_AFTER_SECONDS = 60
 _EMPTY_EVERY_SECONDS = 4 * 3600
 _ROOM_FOR_READS = 50_000_000
-
-
-def present_tag(read: Read | None, now: Stamp) -> str | None:
-    if read and read.stamp.boot == now.boot and now.monotonic - read.stamp.monotonic <= TAG_PRESENCE_SECONDS:
-        return read.tag
-    return None
+_DARK = 16
+"""Of 255. An enclosure is not photographed all night."""
 
 
 @dataclass
 class Shutter:
     interval: float
-    _due: float = 0
+    due: float = 0
     _tag: str | None = None
     _last_bird: float = 0
     _empty_due: float = 0
 
-    def trigger(self, now: float, tag: str | None, visitor: bool, calm_since: float | None) -> Trigger | None:
-        """Why a picture should be taken now, if it should. `calm_since` is None when nothing watches the view."""
-        if tag or visitor:
+    def trigger(self, now: float, tag: str | None, other: Trigger | None, calm_since: float | None) -> Trigger | None:
+        """Why a picture should be taken now, if it should.
+
+        `other` is what speaks for one besides a tag. `calm_since` is None when nothing watches the view.
+        """
+        if tag or other:
             self._last_bird = now
             arrived = tag is not None and tag != self._tag
-            if not arrived and now < self._due - 1e-6:
+            if not arrived and now < self.due - 1e-6:
                 return None
             # Counting from the last beat, not from now, keeps small delays from adding up.
-            on_beat = not arrived and now - self._due < self.interval / 2
-            self._due, self._tag = (self._due if on_beat else now) + self.interval, tag
-            return "tag" if tag else "motion"
-        if now >= self._due:
+            on_beat = not arrived and now - self.due < self.interval / 2
+            self.due, self._tag = (self.due if on_beat else now) + self.interval, tag
+            return "tag" if tag else other
+        if now >= self.due:
             self._tag = None
         quiet = calm_since is not None and now - max(calm_since, self._last_bird) >= _EMPTY_AFTER_SECONDS
         if quiet and now >= self._empty_due:
@@ -56,34 +54,65 @@ class Shutter:
 
 
 def has_room(trigger: Trigger, free: int, reserve: int) -> bool:
-    """On a filling card, untagged pictures stop first and tagged ones next, so that reads go on."""
-    return free > (min(_ROOM_FOR_READS, reserve / 2) if trigger == "tag" else reserve / 2)
+    """The sync daemon keeps more free than this. Without it, untagged pictures stop and then all, so reads go on."""
+    return free > (min(_ROOM_FOR_READS, reserve / 4) if trigger in ("tag", "timer") else reserve / 4)
 
 
-def run(settings: StationSettings, journal: Journal, clock: Clock, camera: Camera) -> None:
-    view = settings.camera
-    shutter, motion = Shutter(view.interval), Motion(view.perch)
-    glimpse_due = 0.0
+class Photographer:
+    def __init__(self, settings: StationSettings, journal: Journal, clock: Clock, camera: Camera) -> None:
+        self._settings, self._journal, self._clock, self._camera = settings, journal, clock, camera
+        self._shutter, self._motion = Shutter(settings.camera.interval), Motion(settings.camera.perch)
+        self._by_motion = "motion" in settings.roles or ("tag" in settings.roles and settings.camera.motion)
+        self._sensor = None
+        if "sensor" in settings.roles:
+            from ringless_device.sensor import Sensor
+
+            self._sensor = Sensor(settings.pins)
+        self._seen: Trigger | None = None
+        self._glimpse_due = 0.0
+
+    def step(self) -> None:
+        now = self._clock.now()
+        tag = present_tag(self._journal.last_read(), now)
+        if tag:
+            self._seen, self._glimpse_due = None, 0
+        # A glimpse waits for a frame, and must not make the next picture late.
+        elif now.monotonic >= self._glimpse_due and not (self._seen and 0 < self._shutter.due - now.monotonic < 0.1):
+            self._seen, self._glimpse_due = self._look(now.monotonic), now.monotonic + _GLIMPSE_SECONDS
+        other = "sensor" if self._sensor and self._sensor.senses() else self._seen
+        # An enclosure is never empty, though its bird may sit still.
+        watched = not (self._settings.camera.cropped or self._settings.individual)
+        if trigger := self._shutter.trigger(now.monotonic, tag, other, self._motion.calm_since if watched else None):
+            self._take(trigger, tag)
+
+    def _look(self, now: float) -> Trigger | None:
+        view = self._camera.glimpse()
+        moving = self._motion.visitor(view, now) and self._by_motion
+        return "timer" if self._settings.individual and view.mean() >= _DARK else "motion" if moving else None
+
+    def _take(self, trigger: Trigger, tag: str | None) -> None:
+        view = self._settings.camera
+        if not has_room(trigger, shutil.disk_usage(self._journal.folder).free, self._settings.reserve_mb * 10**6):
+            self._journal.add_to_note("not_taken", 1)
+            return
+        jpeg, stamp = self._camera.capture()
+        picture = Picture(
+            id=uuid.uuid4().hex,
+            stamp=stamp,
+            trigger=trigger,
+            tag=tag,
+            individual=self._settings.individual,
+            cropped=view.cropped,
+            perch=view.perch,
+            sha256=hashlib.sha256(jpeg).hexdigest(),
+            size=len(jpeg),
+        )
+        self._journal.add_picture(picture, jpeg)
+
+
+def run(settings: StationSettings, journal: Journal, clock: Clock, camera: Camera, pulse: Pulse) -> None:
+    photographer = Photographer(settings, journal, clock, camera)
     while True:
-        now = clock.now()
-        tag, visitor = present_tag(journal.last_read(), now), False
-        if not tag and now.monotonic >= glimpse_due:
-            visitor = motion.visitor(camera.glimpse(), now.monotonic) and view.motion
-            glimpse_due = now.monotonic + _GLIMPSE_SECONDS
-        if trigger := shutter.trigger(now.monotonic, tag, visitor, None if view.cropped else motion.calm_since):
-            if has_room(trigger, shutil.disk_usage(journal.folder).free, settings.reserve_mb * 10**6):
-                jpeg, stamp = camera.capture()
-                picture = Picture(
-                    id=uuid.uuid4().hex,
-                    stamp=stamp,
-                    trigger=trigger,
-                    tag=tag,
-                    cropped=view.cropped,
-                    perch=view.perch,
-                    sha256=hashlib.sha256(jpeg).hexdigest(),
-                    size=len(jpeg),
-                )
-                journal.add_picture(picture, jpeg)
-            else:
-                journal.add_to_note("not_taken", 1)
-        clock.rest(0.03)
+        photographer.step()
+        pulse()
+        clock.rest(0.02)

@@ -8,21 +8,19 @@ import numpy as np
 import soxr
 
 from ringless_device.clock import Clock
+from ringless_device.daemon import Pulse
 from ringless_device.journal import Journal
-from ringless_device.microphone import Block, Microphone, MicrophoneFault
+from ringless_device.microphone import DEAD_LEVEL, Block, Microphone, MicrophoneFault
 from ringless_device.schedule import is_due
 from ringless_models.sound.files import Clip
 from ringless_shared.messages import Listening
 from ringless_shared.records import Stamp
-from ringless_shared.settings import StationSettings
+from ringless_shared.station_settings import StationSettings
 
 log = logging.getLogger(__name__)
 
 RECORDING_SECONDS = 60
 _DEAD_SECONDS = 10
-_DEAD_LEVEL = 1 / 32_768
-"""A live microphone's own noise spans more than one step of 16 bits."""
-
 _JUMP_SECONDS = 5
 _REST_SECONDS = 5
 
@@ -57,9 +55,10 @@ class Take:
 
 
 class Recorder:
-    def __init__(self, settings: StationSettings, journal: Journal, clock: Clock, microphone: Microphone) -> None:
-        assert settings.microphone
-        self._settings, self._reserve = settings.microphone, settings.reserve_mb * 10**6
+    def __init__(
+        self, settings: StationSettings, journal: Journal, clock: Clock, microphone: Microphone, pulse: Pulse
+    ) -> None:
+        self._settings, self._reserve, self._pulse = settings, settings.reserve_mb * 10**6, pulse
         self._journal, self._clock, self._microphone = journal, clock, microphone
         self._health = Listening.model_validate_json(journal.note("listening") or "{}")
         self._take: Take | None = None
@@ -68,6 +67,7 @@ class Recorder:
 
     def step(self) -> None:
         """Record until the schedule or a fault ends it, and then rest a moment."""
+        self._pulse()
         if is_due(self._settings, self._clock.now()):
             try:
                 self._record(self._microphone.open())
@@ -89,11 +89,12 @@ class Recorder:
             except MicrophoneFault:
                 self._report(stalls=self._health.stalls + 1)
                 raise
+            self._pulse()
             if block.stamp.monotonic - checked >= _REST_SECONDS:
                 checked = block.stamp.monotonic
                 if not is_due(self._settings, block.stamp):
                     return
-            dead = dead + len(block.samples) / rate if np.ptp(block.samples) <= _DEAD_LEVEL else 0
+            dead = dead + len(block.samples) / rate if np.ptp(block.samples) <= DEAD_LEVEL else 0
             if dead >= _DEAD_SECONDS:
                 self._report(silences=self._health.silences + 1)
                 raise MicrophoneFault("the microphone gives dead silence")
@@ -104,7 +105,7 @@ class Recorder:
             if self._take is None:
                 if dead:
                     continue
-                self._take = Take(rate, self._settings.rate)
+                self._take = Take(rate, self._settings.microphone.rate)
                 self._journal.set_notes(take=self._take.id)
             self._save(self._take, block)
 
@@ -118,7 +119,9 @@ class Recorder:
         for offset, stamp, clip in take.add(block):
             if shutil.disk_usage(self._journal.folder).free > self._reserve / 4:
                 facts = {"purpose": "recording", "stamp": stamp, "take": take.id, "offset": offset}
-                self._journal.add_sound(clip.encoded(), self._settings.send_nights, seconds=clip.seconds, **facts)
+                self._journal.add_sound(
+                    clip.encoded(), self._settings.microphone.send_nights, seconds=clip.seconds, **facts
+                )
             else:
                 self._report(not_recorded=self._health.not_recorded + 1)
 
@@ -129,7 +132,7 @@ class Recorder:
             self._journal.set_notes(listening=health.model_dump_json())
 
 
-def run(settings: StationSettings, journal: Journal, clock: Clock, microphone: Microphone) -> None:
-    recorder = Recorder(settings, journal, clock, microphone)
+def run(settings: StationSettings, journal: Journal, clock: Clock, microphone: Microphone, pulse: Pulse) -> None:
+    recorder = Recorder(settings, journal, clock, microphone, pulse)
     while True:
         recorder.step()

@@ -8,7 +8,7 @@ from astral import Observer
 from astral.sun import elevation
 
 from ringless_shared.records import Stamp
-from ringless_shared.settings import MicrophoneSettings
+from ringless_shared.station_settings import StationSettings
 
 _HORIZON = -0.833
 """The sun's centre at sunrise, in degrees: its own radius and the air's refraction below the horizon."""
@@ -16,7 +16,7 @@ _HORIZON = -0.833
 _DAWN_MINUTES = -180, 60
 
 
-def _sun_is_up(settings: MicrophoneSettings, utc: float, first: float, last: float) -> list[bool]:
+def _sun_is_up(settings: StationSettings, utc: float, first: float, last: float) -> list[bool]:
     """Every five minutes or less, between so many minutes from now.
 
     Asking where the sun is, and not when it sets, needs no date or zone and holds in polar day and night.
@@ -27,17 +27,18 @@ def _sun_is_up(settings: MicrophoneSettings, utc: float, first: float, last: flo
     return [elevation(observer, datetime.fromtimestamp(at, UTC), with_refraction=False) > _HORIZON for at in moments]
 
 
-def is_due(settings: MicrophoneSettings, now: Stamp) -> bool:
+def is_due(settings: StationSettings, now: Stamp) -> bool:
     """A clock that may be wrong could cost every night, so then the station listens round the clock."""
-    if settings.schedule == "always" or not now.synchronised:
+    ear = settings.microphone
+    if ear.schedule == "always" or not now.synchronised:
         return True
-    if settings.schedule in ("night", "day"):
-        margin = abs(settings.margin_minutes)
-        matches = (up == (settings.schedule == "day") for up in _sun_is_up(settings, now.utc, -margin, margin))
-        return all(matches) if settings.margin_minutes >= 0 else any(matches)
-    if settings.schedule == "dawn":
+    if ear.schedule in ("night", "day"):
+        margin = abs(ear.margin_minutes)
+        matches = (up == (ear.schedule == "day") for up in _sun_is_up(settings, now.utc, -margin, margin))
+        return all(matches) if ear.margin_minutes >= 0 else any(matches)
+    if ear.schedule == "dawn":
         ups = _sun_is_up(settings, now.utc, *_DAWN_MINUTES)
         return (False, True) in pairwise(ups)
-    start, end = map(time.fromisoformat, settings.schedule.split("-"))
-    local = datetime.fromtimestamp(now.utc, ZoneInfo(settings.timezone)).time()
+    start, end = map(time.fromisoformat, ear.schedule.split("-"))
+    local = datetime.fromtimestamp(now.utc, ZoneInfo(ear.timezone)).time()
     return start <= local < end if start < end else not end <= local < start

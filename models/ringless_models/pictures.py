@@ -54,7 +54,7 @@ def video_frames(path: Path, every: float = 0) -> Iterator[tuple[float, Image.Im
             stream = video.streams.video[0]
             first, due = None, 0.0
             for index, frame in enumerate(video.decode(stream)):
-                time = frame.time if frame.pts is not None else index / float(stream.guessed_rate or 25)
+                time = frame.time if frame.time is not None else index / float(stream.guessed_rate or 25)
                 first = time if first is None else first
                 if time - first >= due - 1e-6:
                     due = time - first + every

@@ -15,7 +15,8 @@ from ringless_server.study import Study
 from ringless_shared import messages
 from ringless_shared.errors import RinglessError, explain
 from ringless_shared.link import Link
-from ringless_shared.messages import Batch, Heartbeat, Held, Recordings
+from ringless_shared.messages import Batch, Heartbeat, Held, Recordings, Time
+from ringless_shared.systemd import notify
 from ringless_shared.transfer import Chunk
 
 log = logging.getLogger(__name__)
@@ -54,6 +55,7 @@ class Exchange:
         now = time.monotonic()
         if now - self._reviewed >= 0.5:
             self._reviewed = now
+            notify("WATCHDOG=1")
             self._rollout.review()
         if self._link.ready and not self._link.congested:
             for station, down, message in self._rollout.due(now):
@@ -75,8 +77,11 @@ class Exchange:
             )
         elif kind == "heartbeat":
             ingest.store_heartbeat(self._study, station, Heartbeat.model_validate_json(payload))
-            if (wanted := nights.wanted_from(self._study, station)).ids:
-                self._link.send(messages.down(station, "wanted"), wanted)
+            if wanted := nights.wanted_from(self._study, station):
+                self._link.send(messages.down(station, "wanted"), Recordings(ids=wanted))
+        elif kind == "time":
+            asked = Time.model_validate_json(payload).asked
+            self._link.send(messages.down(station, "time"), Time(asked=asked, utc=time.time()))
         elif kind == "gone":
             nights.note_gone(self._study, station, Recordings.model_validate_json(payload))
         elif kind == "held":

@@ -23,8 +23,8 @@ def _time(study: Study, utc: float) -> str:
 
 def export_reads(study: Study, path: Path) -> int:
     reads = _rows(study, select(schema.reads).order_by(schema.reads.c.utc))
-    rows = ((read.tag, _time(study, read.utc), read.station, read.synchronised) for read in reads)
-    return write_table(path, ("tag", "time", "station", "clock_synchronised"), rows)
+    rows = ((read.tag, _time(study, read.utc), read.station, read.synchronised, read.reader) for read in reads)
+    return write_table(path, ("tag", "time", "station", "clock_synchronised", "reader"), rows)
 
 
 def export_visits(study: Study, path: Path) -> int:

@@ -12,6 +12,7 @@ ASK_FOR_BOXES = "Draw boxes on about 100 pictures, then run `ringless import box
 TAG_STAYED = exists().where(
     reads.c.station == pictures.c.station,
     reads.c.boot == pictures.c.boot,
+    reads.c.in_view,
     reads.c.tag == pictures.c.tag,
     reads.c.monotonic > pictures.c.monotonic,
     reads.c.monotonic <= pictures.c.monotonic + TAG_PRESENCE_SECONDS,

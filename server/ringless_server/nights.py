@@ -26,10 +26,10 @@ def ask_for_night(study: Study, station: str, evening: date) -> tuple[int, float
     return len(coming), sum(coming)
 
 
-def wanted_from(study: Study, station: str) -> Recordings:
+def wanted_from(study: Study, station: str, most: int | None = BATCH_RECORDS) -> list[str]:
     query = select(_sounds.c.id).where(_sounds.c.request == WANTED, _sounds.c.station == station)
     with study.store.connect() as connection:
-        return Recordings(ids=list(connection.scalars(query.order_by(_sounds.c.utc).limit(BATCH_RECORDS))))
+        return list(connection.scalars(query.order_by(_sounds.c.utc).limit(most)))
 
 
 def note_gone(study: Study, station: str, gone: Recordings) -> None:

@@ -16,6 +16,7 @@ from sqlalchemy import (
     Table,
     Text,
     exists,
+    true,
 )
 
 metadata = MetaData()
@@ -46,7 +47,20 @@ reads = Table(
     _needed("station", Text),
     *_stamp(),
     _needed("tag", Text),
+    Column("reader", Text),
+    _needed("in_view", Boolean, server_default=true()),
     Index("reads_in_order", "station", "boot", "monotonic"),
+)
+
+clock_fixes = Table(
+    "clock_fixes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _needed("station", Text),
+    *_stamp(),
+    _needed("source", Text),
+    _needed("step", Double),
+    Index("fixes_of_a_boot", "station", "boot", "monotonic"),
 )
 
 pictures = Table(
@@ -56,7 +70,7 @@ pictures = Table(
     Column("station", Text),
     *_stamp(nullable=True),
     Column("day", Date),
-    _needed("trigger", Text),  # tag, motion, empty or import
+    _needed("trigger", Text),  # a station's, or import
     Column("tag", Text),
     _needed("cropped", Boolean),
     _needed("perch", JSON),
@@ -71,7 +85,7 @@ labels = Table(
     metadata,
     Column("picture", Text, ForeignKey("pictures.id"), primary_key=True),
     _needed("individual", Text),
-    _needed("source", Text),  # import or person; labels by tag are worked out at each retrain
+    _needed("source", Text),  # import, enclosure or person; labels by tag are worked out at each retrain
 )
 
 outlines = Table(

@@ -16,6 +16,7 @@ from ringless_server.exchange import Exchange
 from ringless_server.status import Status, study_status
 from ringless_server.study import Study
 from ringless_shared.errors import RinglessError
+from ringless_shared.systemd import notify
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +53,7 @@ async def serve(study: Study, with_broker: bool) -> None:
         exchange = asyncio.ensure_future(asyncio.to_thread(Exchange(study).run, stop))
         # A server that no longer stores anything must not look alive.
         exchange.add_done_callback(lambda _: setattr(web, "should_exit", True))
+        notify("READY=1")
         try:
             await web.serve([listener])
         finally:

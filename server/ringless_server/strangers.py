@@ -94,7 +94,8 @@ def find_candidates(study: Study) -> list[list[_Visit]]:
     if len(visits) > 1:
         # Two strangers are one bird at about the likeness at which an enrolled bird would be named.
         tree = linkage(np.stack([visit.look for visit in visits]), "average", "cosine")
-        groups = fcluster(tree, 1 - made.figures.calibration.same_bird, "distance")
+        calibration = made.figures.calibration
+        groups = fcluster(tree, 1 - max(calibration.same_bird, calibration.threshold), "distance")
         candidates = [[visits[one] for one in np.flatnonzero(groups == group)] for group in np.unique(groups)]
         candidates = sorted((group for group in candidates if len(group) > 1), key=len, reverse=True)
     durable.write(

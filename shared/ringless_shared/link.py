@@ -18,6 +18,12 @@ from ringless_shared.settings import BrokerAccess
 
 log = logging.getLogger(__name__)
 
+_HANDSHAKE_BYTES, _ATTEMPT_BYTES = 6000, 300
+
+
+def _on_the_wire(topic: str, payload: bytes | bytearray) -> int:
+    return round(1.06 * len(payload)) + len(topic) + 200
+
 
 class Link:
     """Everything goes at QoS 0: a broker's acknowledgement says nothing of the server, so receipts do that job."""
@@ -31,6 +37,9 @@ class Link:
         self._retry_at = 0.0
         self._failures = 0
         self.connections = 0
+        self.bytes = 0
+        """Both ways, with an allowance for what MQTT, TLS and TCP add."""
+        self.problem = "it did not answer"
         self.ready = False
 
     def poll(self, seconds: float) -> Iterator[tuple[str, bytes]]:
@@ -49,6 +58,7 @@ class Link:
                 break
         arrived, self._inbox = self._inbox, []
         for message in arrived:
+            self.bytes += _on_the_wire(message.topic, message.payload)
             if len(message.payload) <= MAX_MESSAGE_BYTES:
                 yield message.topic, bytes(message.payload)
             else:
@@ -56,7 +66,9 @@ class Link:
 
     def send(self, topic: str, message: BaseModel | bytes) -> None:
         if self._client is not None and self.ready:
-            self._client.publish(topic, message if isinstance(message, bytes) else message.model_dump_json())
+            payload = message if isinstance(message, bytes) else message.model_dump_json().encode()
+            self.bytes += _on_the_wire(topic, payload)
+            self._client.publish(topic, payload)
 
     @property
     def congested(self) -> bool:
@@ -85,13 +97,17 @@ class Link:
         try:
             client.connect(host, access.port, keepalive=60)
         except OSError as error:
-            self._fail(f"{host}:{access.port}: {error}")
+            self.problem = f"{host}:{access.port}: {error}"
+            self.bytes += _ATTEMPT_BYTES
+            self._fail(self.problem)
         else:
             self._client = client
+            self.bytes += _HANDSHAKE_BYTES
 
     def _on_connect(self, client: Client, _data: Any, _flags: Any, reason: ReasonCode, _more: Any) -> None:
         if reason.is_failure:
-            log.error("The broker refused %s: %s", self._access.username, reason)
+            self.problem = f"it refused {self._access.username}: {reason}"
+            log.error("The broker %s", self.problem.removeprefix("it "))
         else:
             client.subscribe(self._subscription)
 

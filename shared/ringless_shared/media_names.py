@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 
 from ringless_shared.records import Picture, Sound
 from ringless_shared.tags import parse_tag
@@ -21,6 +21,13 @@ def picture_name(picture: Picture, moment: datetime) -> str:
 
 def sound_name(sound: Sound, moment: datetime) -> str:
     return f"{sound.purpose}s/{moment:%Y-%m-%d}/{moment:%Y-%m-%d_%H-%M-%S%z}_{sound.id[:12]}.flac"
+
+
+def path_on_card(record: Picture | Sound) -> str:
+    moment = datetime.fromtimestamp(record.stamp.utc, UTC)
+    if isinstance(record, Sound):
+        return sound_name(record, moment)
+    return f"pictures/{moment:%Y-%m-%d}/{picture_name(record, moment)}"
 
 
 def read_name(stem: str) -> tuple[str | None, datetime | None, bool]:

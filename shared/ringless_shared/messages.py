@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue
 
 from ringless_shared.frozen import Frozen
-from ringless_shared.records import Id, Name, Sha256
+from ringless_shared.records import Id, Name, Seconds, Sha256, TimeSource
 
 STATION_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 SERVER_USER = "ringless.server"  # The dot keeps it from ever being a station's name.
@@ -15,8 +15,8 @@ BATCH_RECORDS = 200
 UNREADABLE = "?"
 """Stands for the name of a refused bundle whose manifest could not be trusted."""
 
-Up = Literal["records", "chunk", "held", "heartbeat", "gone"]
-Down = Literal["receipt", "chunk", "held", "offer", "wanted"]
+Up = Literal["records", "chunk", "held", "heartbeat", "gone", "time"]
+Down = Literal["receipt", "chunk", "held", "offer", "wanted", "time"]
 
 
 def up(station: str, kind: Up | Literal["+"]) -> str:
@@ -69,6 +69,13 @@ class Recordings(Frozen):
     ids: list[Id] = Field(max_length=BATCH_RECORDS)
 
 
+class Time(Frozen):
+    """A station asks with its monotonic time, and the server sends that back with its own UTC."""
+
+    asked: Seconds
+    utc: Seconds | None = None
+
+
 class Listening(Frozen):
     """`fault` stands until the microphone next gives sound. The numbers count from the station's first day."""
 
@@ -97,16 +104,40 @@ class Heartbeat(Frozen):
     free_bytes: int
     listening: Listening | None = None
     unscanned: int = 0
-    dropped_unscanned: int = 0
+    parts: dict[Name, Annotated[str, Field(max_length=1000)] | None] = Field({}, max_length=50)
+    """What is wrong with each, or None."""
 
-    def on_listening(self) -> list[str]:
+    dropped: dict[Name, int] = Field({}, max_length=50)
+    """What was given up for lack of room or time, since the station's first day."""
+
+    days_left: float | None = None
+    clock: TimeSource | None = None
+    celsius: float | None = None
+    under_voltage: bool | None = None
+    versions: dict[Name, Name] = Field({}, max_length=20)
+
+    def describe(self) -> list[str]:
         """For a person to read."""
+        days = "" if self.days_left is None else f", room for {self.days_left:.0f} days with nothing delivered"
+        warmth = "" if self.celsius is None else f"; {self.celsius:.0f} °C"
+        faults = [f"FAULT in {part}: {fault}" for part, fault in self.parts.items() if fault]
+        # Stations on 0.1.0 report on their reader alone.
+        faults += ["FAULT: no reader"] * (not self.parts and not self.reader)
+        given_up = {"pictures not taken for lack of room": self.not_taken} | self.dropped
+        return [
+            f"{self.unsent} to send, {self.unrecognised} to recognise; {self.free_bytes / 1e9:.1f} GB free{days}",
+            f"Ringless {self.version}{f'; time from {self.clock}' if self.clock else ''}{warmth}",
+            *faults,
+            *self._on_listening(),
+            *(f"{count} {what}" for what, count in given_up.items() if count),
+        ]
+
+    def _on_listening(self) -> list[str]:
         if (ear := self.listening) is None:
             return []
-        state = f"FAULT: {ear.fault}" if ear.fault else "recording" if ear.recording else "resting"
+        state = "down" if ear.fault else "recording" if ear.recording else "resting"
         counts = {
             "recordings waiting to be scanned": self.unscanned,
-            "recordings deleted unscanned to make room": self.dropped_unscanned,
             "minutes not recorded for lack of room": ear.not_recorded,
         }
         return [

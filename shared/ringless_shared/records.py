@@ -24,6 +24,8 @@ Tag = Annotated[str, Field(pattern=r"^([0-9A-F]{10}|[0-9]{15})$")]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Seconds = Annotated[float, Field(ge=0, lt=1e10)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
+Trigger = Literal["tag", "timer", "sensor", "motion", "empty"]
+TimeSource = Literal["network", "server", "rtc"]
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, in pixels."""
 
@@ -50,16 +52,36 @@ class Read(Frozen):
     id: Id
     stamp: Stamp
     tag: Tag
+    reader: Name | None = None
+    in_view: bool = True
+    """Whether the camera looks at this reader's perch."""
+
+
+class ClockFix(Frozen):
+    """The station has learnt the time, or found its clock to be wrong. It was `step` seconds behind.
+
+    Everything earlier in that boot gets its true time from this.
+    """
+
+    kind: Literal["clock"] = "clock"
+    id: Id
+    stamp: Stamp
+    source: TimeSource
+    step: float
 
 
 class Picture(Frozen):
-    """`tag` is evidence, not a label: the server decides at each retrain whether it is one."""
+    """`tag` is evidence, not a label: the server decides at each retrain whether it is one.
+
+    `individual` is the bird that lives in an enclosure.
+    """
 
     kind: Literal["picture"] = "picture"
     id: Id
     stamp: Stamp
-    trigger: Literal["tag", "motion", "empty"]
+    trigger: Trigger
     tag: Tag | None
+    individual: Name | None = None
     cropped: bool
     perch: Region
     sha256: Sha256
@@ -138,5 +160,5 @@ class Sound(Frozen):
         return self
 
 
-Record = Annotated[Read | Picture | Identification | Visit | Sound, Field(discriminator="kind")]
+Record = Annotated[Read | Picture | Identification | Visit | Sound | ClockFix, Field(discriminator="kind")]
 RECORD: TypeAdapter[Record] = TypeAdapter(Record)

@@ -71,7 +71,7 @@ def _frames(container: Any) -> Iterator[av.AudioFrame]:
 def _opened(path: Path) -> Iterator[Any]:
     try:
         # A file object, because FFmpeg reads a name with a colon in it as a URL.
-        with path.open("rb") as file, av.open(file, "r", options=_OPTIONS, metadata_errors="replace") as container:
+        with path.open("rb") as file, av.open(file, "r", options=_OPTIONS) as container:
             yield container
     except FileNotFoundError:
         raise RinglessError(f"{path} does not exist") from None

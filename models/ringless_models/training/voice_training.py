@@ -15,18 +15,17 @@ from ringless_models.runtime import load_runtime
 from ringless_models.sound.files import Clip
 from ringless_models.sound.voice import Voice, inputs_of
 from ringless_models.splits import Origins, split_by_day, spread
-from ringless_models.training.calibration import Calibration
 from ringless_models.training.export import CALIBRATION_PICTURES, export
 from ringless_models.training.identity import IdentityTraining, Learnt, nearest_names
 from ringless_models.training.kiwinet import KiwiNetRecipe
 from ringless_models.training.loop import Job
 from ringless_models.training.rate import Rate
+from ringless_models.training.sound_figures import VoiceFigures
 from ringless_models.training.voice_calls import Calls, mixed
 from ringless_models.training.voice_compact import CompactVoiceRecipe
 from ringless_models.training_settings import SoundSettings, VoiceSettings
 from ringless_shared.bundle import SoundInput, VoiceSpec
 from ringless_shared.errors import TooLittleData
-from ringless_shared.frozen import Frozen
 
 
 class Recipe(Protocol):
@@ -37,23 +36,6 @@ class Recipe(Protocol):
     def train(self, job: Job, spec: VoiceSpec, calls: Calls, rehearsal: bool) -> nn.Module: ...
 
     def gallery(self, embeddings: np.ndarray, origins: Origins) -> Gallery: ...
-
-
-class VoiceFigures(Frozen):
-    """For one network, which serves the `kinds`. Rates are on the validation calls."""
-
-    kinds: list[str]
-    trained_on: dict[str, int]
-    split_otherwise: dict[str, str]
-    top1: Rate
-    float_top1: Rate
-    named_rightly: Rate
-    named_wrongly: Rate
-    other_background: Rate
-    birds: dict[str, Rate]
-    confusions: list[tuple[str, str, int]]
-    calibration: Calibration
-    set_aside: list[str]
 
 
 def recipe_for(settings: VoiceSettings) -> Recipe:

@@ -83,6 +83,7 @@ def enrol(deploy: Deploy = False, wait: Wait = 120, study: StudyFolder = None) -
 def deploy(
     bundle: Annotated[str | None, typer.Argument(help="Default: the newest.")] = None,
     wait: Wait = 120,
+    stick: Annotated[Path | None, typer.Option(help="Also put it on this USB stick, for offline stations.")] = None,
     study: StudyFolder = None,
 ) -> None:
     """Send a bundle to the stations."""
@@ -91,6 +92,10 @@ def deploy(
 
     opened = open_study(study)
     _show_rollout(opened, rollout.deploy(opened, choose_bundle(opened, bundle)), wait)
+    if stick:
+        from ringless_server.imports.cards import put_bundle
+
+        print(f"Put bundle {put_bundle(opened, stick)} on {stick}")
 
 
 @app.command()

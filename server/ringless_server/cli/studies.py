@@ -6,12 +6,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from ringless_server.cli.options import Cropped, StudyFolder, command_group, open_study
+from ringless_server.cli.options import StudyFolder, command_group, open_study
 from ringless_shared.errors import RinglessError, explain
 
 app = command_group()
-station = command_group("Add stations.")
-app.add_typer(station, name="station")
 
 
 @app.command()
@@ -65,38 +63,6 @@ def init(
     print("Next, in that folder: `ringless station add NAME` and `ringless serve`, or `ringless import`.")
 
 
-@station.command()
-def add(
-    name: str,
-    cropped: Cropped = False,
-    microphone: Annotated[
-        bool, typer.Option("--microphone", help="It records sound. A position implies this.")
-    ] = False,
-    latitude: Annotated[float | None, typer.Option(help="In degrees, negative to the south.")] = None,
-    longitude: Annotated[float | None, typer.Option(help="In degrees, negative to the west.")] = None,
-    schedule: Annotated[str, typer.Option(help="When to record: night, day, dawn, always, or 21:00-04:30.")] = "night",
-    study: StudyFolder = None,
-) -> None:
-    """Make a station's password and the settings file for its card."""
-    from pydantic import ValidationError
-
-    from ringless_server.stations import add_station
-    from ringless_shared.settings import MicrophoneSettings
-
-    opened, ear = open_study(study), None
-    if microphone or latitude is not None or longitude is not None or schedule != "night":
-        rate = opened.settings.sound.filled().rate or MicrophoneSettings.model_fields["rate"].default
-        try:
-            ear = MicrophoneSettings(
-                latitude=latitude, longitude=longitude, schedule=schedule, timezone=opened.settings.timezone, rate=rate
-            )
-        except ValidationError as error:
-            raise RinglessError(explain(error)) from None
-    print(f"Wrote {add_station(opened, name, cropped, ear)}. Copy it to the station; it holds the station's password.")
-    if opened.settings.external_broker:
-        print("Give your broker the user name and password that stand in that file.")
-
-
 @app.command()
 def serve(
     study: StudyFolder = None,
@@ -141,13 +107,8 @@ def status(study: StudyFolder = None, json: Annotated[bool, typer.Option("--json
         seen = "online" if one.online else f"last seen {one.last_seen}" if one.last_seen else "never seen"
         print(f"Station {one.name}: {seen}; {one.reads} reads, {one.pictures} pictures, {one.visits} visits")
         print(f"  bundle {one.bundle_state(now.deployed)}")
-        if beat := one.heartbeat:
-            complete = beat.reader or (beat.listening and not one.reads)
-            print(f"  {beat.unsent} to send, {beat.free_bytes / 1e9:.1f} GB free{'' if complete else ', no reader'}")
-            if beat.not_taken:
-                print(f"  {beat.not_taken} pictures not taken for lack of room")
-            for line in beat.on_listening():
-                print(f"  {line}")
+        for line in one.heartbeat.describe() if one.heartbeat else []:
+            print(f"  {line}")
         if one.sounds:
             print(f"  {one.on_sounds()}")
         if one.miss_rate is not None:

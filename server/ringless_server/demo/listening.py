@@ -3,6 +3,7 @@
 from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import select
 
@@ -14,10 +15,9 @@ from ringless_server.imports.examples import import_examples
 from ringless_server.stations import add_station
 from ringless_server.study import Study
 from ringless_shared.records import UNKNOWN
-from ringless_shared.settings import MicrophoneSettings
 
 KNOWN, HEARD, STRANGERS = range(1, 13), range(1, 5), range(101, 104)
-PAPAROA = MicrophoneSettings(latitude=-42.35, longitude=171.38, rate=8000)
+PAPAROA: dict[str, Any] = {"roles": "listening", "latitude": -42.35, "longitude": 171.38, "microphone": {"rate": 8000}}
 MIDNIGHT = datetime(2025, 5, 20, 12, tzinfo=UTC)
 
 
@@ -45,7 +45,7 @@ def mark_night(study: Study, sung: list[Sung], began: datetime) -> Counter[str]:
 
 def listen(study: Study, folder: Path) -> None:
     night, sung = record_night(folder / "night", 9, MIDNIGHT, [*HEARD, *STRANGERS], 8)
-    station = ["--settings", add_station(study, "gully", microphone=PAPAROA), "--data", folder / "gully"]
+    station = ["--settings", add_station(study, "gully", **PAPAROA), "--data", folder / "gully"]
     with running("ringless_device", "replay", night, *station, "--await-bundle", log=folder / "gully.log") as replay:
         finish(replay, folder / "gully.log")
     marks = mark_night(study, sung, MIDNIGHT)

@@ -177,9 +177,11 @@ def _believable(examples: list[tuple[Any, Outlined]], notes: list[str]) -> list[
     """Where a tag or label says that there is a bird and the teacher sees none, the teacher is wrong."""
     due = [(row, example) for row, example in examples if row.tagged or row.individual not in (None, NOT_OURS)]
     missed = {row.id for row, example in due if not any(outline.sure for outline in example.outlines)}
-    if len(missed) > HIGH_MISS_RATE * len(due):
+    # An enclosure's bird may just be out of sight.
+    sure = [row.id in missed for row, _ in due if row.trigger != "timer"]
+    if sum(sure) > HIGH_MISS_RATE * len(sure):
         notes.append(
-            f"The teacher sees no bird in {len(missed)} of {len(due)} pictures that should have one. {ASK_FOR_BOXES}"
+            f"The teacher sees no bird in {sum(sure)} of {len(sure)} pictures that should have one. {ASK_FOR_BOXES}"
         )
     return [(row, example) for row, example in examples if row.id not in missed]
 

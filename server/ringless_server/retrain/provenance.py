@@ -6,10 +6,9 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from ringless_models.training.detector_training import DetectorFigures
 from ringless_models.training.finder_figures import FinderFigures
 from ringless_models.training.sight_figures import SightFigures
-from ringless_models.training.voice_training import VoiceFigures
+from ringless_models.training.sound_figures import DetectorFigures, VoiceFigures
 from ringless_server.bundles import all_bundles
 from ringless_server.study import Study
 from ringless_shared import bundle

@@ -38,6 +38,7 @@ class Labelled:
     cropped: bool
     perch: Any
     person_saw: Any
+    on_a_timer: bool
 
 
 @dataclass
@@ -64,6 +65,7 @@ def labelled_pictures(study: Study, as_of: float) -> tuple[list[Labelled], Count
     around = select(reads.c.monotonic, reads.c.tag).where(
         reads.c.station == bindparam("station"),
         reads.c.boot == bindparam("boot"),
+        reads.c.in_view,
         reads.c.monotonic.between(bindparam("first"), bindparam("last")),
     )
     found, left_out = [], Counter[str]()
@@ -88,6 +90,7 @@ def labelled_pictures(study: Study, as_of: float) -> tuple[list[Labelled], Count
                     cropped=row.cropped,
                     perch=row.perch,
                     person_saw=row.birds,
+                    on_a_timer=row.trigger == "timer",
                 )
             )
     return found, left_out
@@ -137,7 +140,7 @@ def cut_crops(
             found = bird_in(picture, item, finder)
         except RinglessError:
             found = "the file is missing or damaged"
-        if finder and not item.cropped and item.individual != NOT_OURS:
+        if finder and not (item.cropped or item.on_a_timer) and item.individual != NOT_OURS:
             searched, missed = searched + 1, missed + (found == NO_BIRD)
         if isinstance(found, str):
             left_out[found] += 1

@@ -1,0 +1,1 @@
+"""Building the SD image, and setting a station up when it boots."""

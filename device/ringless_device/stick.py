@@ -1,0 +1,104 @@
+"""Trading with a USB stick: receipts and a bundle come off it, and whatever the server lacks goes onto it."""
+
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ringless_device.clock import SystemClock
+from ringless_device.health import heartbeat
+from ringless_device.journal import BY_VALUE, Journal
+from ringless_device.updater import Updater
+from ringless_shared import bundle, durable, stick
+from ringless_shared.errors import RinglessError
+from ringless_shared.media_names import path_on_card
+from ringless_shared.records import RECORD, Picture, Sound
+from ringless_shared.station_settings import StationSettings
+from ringless_shared.transfer import Chunk
+
+_LEFT_FREE = 5_000_000
+"""For the server's answers, besides their share for each record."""
+
+
+def _take_answers(settings: StationSettings, journal: Journal, folder: Path) -> Iterator[str]:
+    """The stick may hold the last copy of a file, so it is cleared only once the server has been through it."""
+    if not (folder / stick.ANSWERS).exists():
+        return
+    files = 0
+    with (folder / stick.ANSWERS).open("rb") as lines:
+        for line in lines:
+            answer = stick.read_signed(stick.Answer, line, settings.public_key)
+            if answer.station != settings.name:
+                raise RinglessError(f"the receipts in {folder} are for station {answer.station}")
+            journal.set_received(answer.records)
+            journal.set_delivered(answer.files)
+            journal.send_recordings(answer.wanted)
+            files += len(answer.files)
+    # A file that was not confirmed is damaged on the stick, and is copied afresh.
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name == stick.ANSWERS):
+        shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+    yield f"The server has confirmed {files} files."
+
+
+def _take_bundle(settings: StationSettings, journal: Journal, folder: Path) -> Iterator[str]:
+    if not (folder / stick.DELIVERY).exists():
+        return
+    delivery = stick.read_signed(stick.Delivery, (folder / stick.DELIVERY).read_bytes(), settings.public_key)
+    if delivery.utc <= float(journal.note("delivery") or 0):
+        return
+    manifest, updater = bundle.verify(folder, settings.public_key), Updater(journal, settings.public_key)
+    if manifest.name != delivery.bundle:
+        raise RinglessError("the bundle on the stick is not the one that was deployed")
+    if manifest.name != journal.note("received"):
+        updater.offered(bundle.read_offer(folder))
+        for name, file in manifest.files.items():
+            updater.chunk(Chunk(file.sha256, 0, (folder / name).read_bytes()))
+        yield f"Took bundle {manifest.name}."
+    journal.set_notes(delivery=str(delivery.utc))
+
+
+def _give(journal: Journal, folder: Path) -> Iterator[str]:
+    """The records go first, and then the files by value for as long as there is room."""
+    waiting: dict[str, list[tuple[str, int]]] = {sort: [] for sort in reversed(BY_VALUE)}
+    records = copied = left = 0
+    with durable.drafting(folder / stick.RECORDS.replace("*", uuid.uuid4().hex[:8])) as lines:
+        for body, with_file in journal.undelivered():
+            records += bool(lines.write(f"{body}\n".encode()))
+            if with_file and isinstance(record := RECORD.validate_json(body), Picture | Sound):
+                sort = record.trigger if isinstance(record, Picture) else record.purpose
+                waiting[sort].append((path_on_card(record), record.size))
+    for name, size in (file for files in waiting.values() for file in files):
+        if (folder / name).exists() and (folder / name).stat().st_size == size:
+            copied += 1
+        elif shutil.disk_usage(folder).free < size + _LEFT_FREE + 80 * records:
+            left += 1
+        else:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileNotFoundError):  # It was dropped to make room meanwhile.
+                shutil.copyfile(journal.folder / name, folder / name)
+                copied += 1
+    yield f"The stick holds {records} records and {copied} files."
+    if left:
+        yield f"It is full, and {left} files wait for the next visit."
+
+
+def trade(settings: StationSettings, journal: Journal, root: Path) -> list[str]:
+    """Returns what it did, which is also left on the stick for a person to read."""
+    if not root.is_dir():
+        raise RinglessError(f"{root} is not a folder")
+    study = stick.study_folder(root, settings.public_key)
+    folder, said = study / settings.name, list[str]()
+    for taking in (_take_answers(settings, journal, folder), _take_bundle(settings, journal, study / stick.BUNDLE)):
+        try:
+            said += taking
+        except RinglessError as error:
+            said.append(f"Passed over: {error}")
+    # Answers that were not acted on must not later clear files that they know nothing of.
+    (folder / stick.ANSWERS).unlink(missing_ok=True)
+    beat, utc = heartbeat(journal), SystemClock(journal.folder).now().utc
+    visited = stick.Visited(name=settings.name, public_key=settings.public_key, utc=utc, heartbeat=beat)
+    durable.write(folder / stick.STATION, visited.model_dump_json().encode())
+    said += _give(journal, folder)
+    durable.write(study / f"{settings.name}.txt", "\r\n".join([*said, *beat.describe(), ""]).encode())
+    return said

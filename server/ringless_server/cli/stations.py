@@ -1,0 +1,124 @@
+"""Commands that make a station and its card."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from ringless_server.cli.data import imports
+from ringless_server.cli.options import Cropped, StudyFolder, command_group, open_study
+from ringless_shared.errors import RinglessError
+
+app = command_group()
+station, image = command_group("Add stations."), command_group("Make stations' SD cards.")
+app.add_typer(station, name="station")
+app.add_typer(image, name="image")
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+@station.command()
+def add(
+    name: str,
+    role: Annotated[
+        list[str] | None,
+        typer.Option(help="tag (the default), enclosure, motion, sensor or listening; may be repeated."),
+    ] = None,
+    latitude: Annotated[float | None, typer.Option(help="In degrees, negative to the south.")] = None,
+    longitude: Annotated[float | None, typer.Option(help="In degrees, negative to the west.")] = None,
+    wifi: Annotated[str | None, typer.Option(help="The network's name.")] = None,
+    wifi_password: Annotated[str | None, typer.Option(help='Asked for if not given; "" for an open network.')] = None,
+    country: Annotated[str | None, typer.Option(help="Where the Wi-Fi is, such as GB or NZ.")] = None,
+    address: Annotated[
+        list[str] | None, typer.Option(help="One more place to find the server; may be repeated.")
+    ] = None,
+    offline: Annotated[bool, typer.Option("--offline", help="It will have no network, and so needs an RTC.")] = False,
+    daily_mb: Annotated[float | None, typer.Option(help="The most that a metered link may carry in a day.")] = None,
+    ssh_key: Annotated[Path | None, typer.Option(help="A .pub file. Without one there is no SSH.")] = None,
+    reader: Annotated[str | None, typer.Option(help="rfidlog (the default), rfidrw-e or rdm6300.")] = None,
+    individual: Annotated[str | None, typer.Option(help="The bird in an enclosure.")] = None,
+    sensor_pin: Annotated[int | None, typer.Option(help="The sensor's GPIO number.")] = None,
+    schedule: Annotated[str | None, typer.Option(help="When to listen: night, day, dawn, always, 21:00-04:30.")] = None,
+    cropped: Cropped = False,
+    study: StudyFolder = None,
+) -> None:
+    """Make a station's password and the settings file for its card."""
+    from ringless_server.stations import add_station
+    from ringless_shared.settings import load
+    from ringless_shared.station_settings import StationSettings
+
+    opened = open_study(study)
+    if schedule and "listening" not in map(str.lower, role or []):
+        raise RinglessError("--schedule is for --role listening")
+    if (wifi is None) != (country is None) or (wifi_password and not wifi):
+        raise RinglessError("--wifi and --country go together")
+    if wifi and wifi_password is None:
+        wifi_password = typer.prompt(f"The password of {wifi}", "", hide_input=True, show_default=False)
+    choices = _given(
+        roles=role or None,
+        individual=individual,
+        latitude=latitude,
+        longitude=longitude,
+        wifi=wifi and _given(name=wifi, password=wifi_password or None, country=country),
+        offline=offline,
+        daily_mb=daily_mb,
+        ssh_key=ssh_key and ssh_key.read_text(errors="replace"),
+        reader=_given(model=reader),
+        camera={"cropped": cropped},
+        microphone=_given(
+            schedule=schedule, timezone=opened.settings.timezone, rate=opened.settings.sound.filled().rate
+        ),
+        pins=_given(sensor=sensor_pin),
+    )
+    path = add_station(opened, name, address or [], **choices)
+    print(f"Wrote {path}. Copy it onto the card's drive called bootfs; it holds the station's password.")
+    if load(StationSettings, path).points_at_itself:
+        print("This study listens on this machine alone, so the file is for `ringless-station replay` and no card.")
+    if opened.settings.external_broker:
+        print("Give your broker the user name and password that stand in that file.")
+
+
+@image.command()
+def build(
+    base: Annotated[Path | None, typer.Option(help="64-bit Raspberry Pi OS Lite, as downloaded.")] = None,
+    bootstrap: Annotated[
+        Literal["bookworm", "trixie"] | None, typer.Option(help="Start from Debian, which has no Pi camera.")
+    ] = None,
+    output: Annotated[Path, typer.Option(help="Ending in .img.xz, or .img.")] = Path("ringless.img.xz"),
+) -> None:
+    """Make the image that every station's card is flashed with. It needs Linux, root and the internet."""
+    from ringless_deploy.image import build_image
+
+    if (base is None) == (bootstrap is None):
+        raise RinglessError("give either --base or --bootstrap")
+    build_image(base or str(bootstrap), output)
+    print(f"Wrote {output} and {output}.sha256. Flash it, then copy a station's file onto the drive called bootfs.")
+
+
+@image.command()
+def personalise(
+    target: Annotated[Path, typer.Argument(help="A flashed card's bootfs drive, or an image.")],
+    station: Annotated[str, typer.Argument(help="A station's name, or its settings file.")],
+    output: Annotated[Path | None, typer.Option(help="For an image. Default: STATION.img.")] = None,
+    study: StudyFolder = None,
+) -> None:
+    """Check a station's settings, and put them on a card or into a copy of an image."""
+    from ringless_deploy.personalise import personalise
+
+    file = Path(station) if Path(station).is_file() else open_study(study).folder / "stations" / f"{station}.toml"
+    print(f"Wrote {personalise(target, file, output)}. It holds the station's passwords until its first boot.")
+
+
+@imports.command()
+def card(
+    path: Annotated[Path, typer.Argument(help="A USB stick that has visited stations, or a card's data partition.")],
+    station: Annotated[str | None, typer.Option(help="For a card that does not say whose it is.")] = None,
+    study: StudyFolder = None,
+) -> None:
+    """Import what stations with no network collected. A stick then carries receipts and the bundle back."""
+    from ringless_server.imports.cards import import_card
+
+    for line in import_card(open_study(study), path, station):
+        print(line, flush=True)

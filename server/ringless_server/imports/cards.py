@@ -1,0 +1,176 @@
+"""`ringless import card`: what stations with no network collected, from a USB stick or from a station's own card."""
+
+import json
+import shutil
+import sqlite3
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from sqlalchemy import select
+
+from ringless_server import ingest, nights, schema
+from ringless_server.progress import progress
+from ringless_server.rollout import deployed
+from ringless_server.study import Study
+from ringless_shared import bundle, durable, stick
+from ringless_shared.errors import RinglessError
+from ringless_shared.media_names import path_on_card
+from ringless_shared.messages import BATCH_RECORDS, Batch
+from ringless_shared.records import RECORD, Picture, Sound
+
+_JOURNAL = "journal.sqlite"
+_LONGEST_RECORD = 100_000
+
+
+@dataclass
+class Taken:
+    station: str
+    records: int = 0
+    new_files: int = 0
+    damaged: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        trouble = f" {len(self.damaged)} were damaged, such as {self.damaged[0]}." if self.damaged else ""
+        return f"Station {self.station}: {self.records} records checked, {self.new_files} new files.{trouble}"
+
+
+def _check_owner(study: Study, place: Path, station: str, public_key: str | None) -> None:
+    with study.store.connect() as connection:
+        known = connection.scalar(select(schema.stations.c.name).where(schema.stations.c.name == station))
+    if public_key not in (None, study.keys.public):
+        raise RinglessError(f"{place} is from another study")
+    if not known:
+        raise RinglessError(f"{place} is from {station}, which is no station of this study")
+
+
+def _take(
+    study: Study, taken: Taken, folder: Path, bodies: Iterable[str | bytes], total: int
+) -> Iterator[stick.Answer]:
+    """The way is that of MQTT's records, so whatever comes by both is stored once."""
+    lines = iter(progress(bodies, f"Importing {taken.station}", total))
+    while some := list(islice(lines, BATCH_RECORDS)):
+        raws, files = [], []
+        for body in some:
+            try:
+                raws.append(dict[str, Any](json.loads(body)))
+            except (ValueError, TypeError, RecursionError):
+                taken.damaged.append("a record")
+        receipt = ingest.store_records(study, taken.station, Batch(records=raws))
+        taken.records += len(receipt.stored)
+        taken.damaged += ["a record"] * (len(raws) - len(receipt.stored))
+        for raw in raws:
+            with suppress(ValidationError):
+                if isinstance(record := RECORD.validate_python(raw), Picture | Sound):
+                    files += [record.id] * _take_file(study, taken, record.id, folder / path_on_card(record))
+        yield stick.Answer(station=taken.station, records=receipt.stored, files=files)
+
+
+def _take_file(study: Study, taken: Taken, key: str, file: Path) -> bool:
+    """Whether the study now has it. One that the station deleted is not there to take."""
+    had = ingest.has_file(study, taken.station, key)
+    if not had and file.is_file():
+        had = ingest.store_file(study, taken.station, key, file)
+        taken.new_files += had
+        taken.damaged += [file.name] * (not had)
+    return had
+
+
+def _from_card(study: Study, folder: Path, station: str | None) -> Taken:
+    """A power cut leaves part of the journal in its log, which can be read only from a copy that may be written."""
+    with tempfile.TemporaryDirectory(dir=study.folder) as scratch:
+        for file in (folder / _JOURNAL, folder / f"{_JOURNAL}-wal"):
+            if file.exists():
+                shutil.copyfile(file, Path(scratch, file.name))
+        try:
+            with closing(sqlite3.connect(Path(scratch, _JOURNAL))) as journal:
+                notes = dict(journal.execute("SELECT name, value FROM notes"))
+                name = notes.get("station") or station
+                if name is None:
+                    raise RinglessError(f"{folder} does not say which station it is from. Give --station NAME.")
+                if station not in (None, name):
+                    raise RinglessError(f"{folder} is from {name}, not {station}")
+                _check_owner(study, folder, name, notes.get("study"))
+                (total,), taken = journal.execute("SELECT count(*) FROM records").fetchone(), Taken(name)
+                query = "SELECT body FROM records WHERE (kind = 'clock') = ? ORDER BY number"
+                bodies = (body for fixes in (1, 0) for (body,) in journal.execute(query, [fixes]))
+                for _ in _take(study, taken, folder, bodies, total):
+                    pass
+        except sqlite3.DatabaseError as error:
+            raise RinglessError(f"{folder / _JOURNAL} is damaged ({error}). Keep the card.") from None
+    return taken
+
+
+def _lines(folder: Path, fixes: bool) -> Iterator[bytes]:
+    for file in sorted(folder.glob(stick.RECORDS)):
+        with file.open("rb") as lines:
+            while line := lines.readline(_LONGEST_RECORD):
+                if line.startswith(b'{"kind":"clock"') == fixes:
+                    yield line
+
+
+def _from_stick(study: Study, folder: Path) -> Taken:
+    try:
+        visited = stick.Visited.model_validate_json((folder / stick.STATION).read_bytes())
+    except ValidationError:
+        raise RinglessError(f"{folder / stick.STATION} is damaged, or from a later release of Ringless") from None
+    _check_owner(study, folder, visited.name, visited.public_key)
+    taken, key = Taken(visited.name), study.keys.signing
+    bodies = (line for fixes in (True, False) for line in _lines(folder, fixes))
+    with tempfile.TemporaryFile(dir=study.folder) as answers:
+        for answer in _take(study, taken, folder, bodies, sum(1 for _ in _lines(folder, False))):
+            answers.write(stick.sign(answer, key))
+        wanted = nights.wanted_from(study, visited.name, None)
+        answers.write(stick.sign(stick.Answer(station=visited.name, wanted=wanted), key))
+        ingest.store_heartbeat(study, visited.name, visited.heartbeat, visited.utc)
+        answers.seek(0)
+        with durable.drafting(folder / stick.ANSWERS) as file:
+            shutil.copyfileobj(answers, file)
+    return taken
+
+
+def put_bundle(study: Study, root: Path) -> str | None:
+    """The deployed one, for every station that the stick visits. Returns its name."""
+    if not root.is_dir():
+        raise RinglessError(f"{root} is not a folder")
+    if name := deployed(study):
+        source, target = study.bundles / name, stick.study_folder(root, study.keys.public) / stick.BUNDLE
+        files = bundle.verify(source, study.keys.public).files
+        shutil.rmtree(target, ignore_errors=True)
+        for file in files:
+            durable.write(target / file, (source / file).read_bytes())
+        bundle.write_offer(target, bundle.read_offer(source))
+        delivery = stick.Delivery(bundle=name, utc=time.time())
+        durable.write(target / stick.DELIVERY, stick.sign(delivery, study.keys.signing))
+    return name
+
+
+def import_card(study: Study, path: Path, station: str | None = None) -> Iterator[str]:
+    """`path` is a stick, a card's data partition, or a station's data folder. Yields what to tell the user."""
+    for folder in (path, path / "station", path / "var/lib/ringless"):
+        if (folder / _JOURNAL).is_file():
+            yield str(_from_card(study, folder, station))
+            return
+    ours = stick.study_folder(path, study.keys.public).name
+    root = next((place for place in (path, *path.resolve().parents[:2]) if (place / ours).is_dir()), None)
+    visits = sorted((root / ours).glob(f"*/{stick.STATION}")) if root else []
+    if root is None or not visits:
+        others = "; what it holds is from another study" * (root is None and any(path.glob("ringless-*/*/*.json")))
+        raise RinglessError(f"{path} has no data from this study's stations{others}. Give a stick, or a card's data.")
+    failed = 0
+    for visit in visits:
+        try:
+            yield str(_from_stick(study, visit.parent))
+        except (RinglessError, OSError) as error:
+            failed += 1
+            yield f"Not finished: {error}"
+    if failed:
+        raise RinglessError(f"{failed} of {len(visits)} stations on the stick have no receipts yet")
+    name = put_bundle(study, root)
+    yield f"The stick now carries receipts{f' and bundle {name}' if name else ''} back to the stations."
