@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint accuracy
+.PHONY: demo test lint accuracy bench image-test
 
 demo: .venv/installed
 	$(BIN)/ringless demo
@@ -18,6 +18,12 @@ lint: .venv/installed
 # ROWS picks some of a check's rows, as in `make accuracy ROWS=cattle`.
 accuracy: .venv/installed
 	$(BIN)/python benchmarks/accuracy.py $(ROWS)
+
+bench: .venv/installed
+	$(BIN)/python benchmarks/bench.py $(ROWS)
+
+image-test: .venv/installed
+	$(BIN)/python benchmarks/image.py $(ROWS)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

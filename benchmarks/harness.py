@@ -2,14 +2,18 @@
 
 import csv
 import resource
+import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ringless_server.demo.processes import free_ports
 from ringless_server.study import Study
+from ringless_shared import settings
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 WORK = Path(__file__).resolve().parents[1] / ".work"
@@ -58,16 +62,33 @@ def study_in(folder: Path) -> Study:
     return Study(folder / "study")
 
 
+def copy_of(study: Study, folder: Path) -> Study:
+    """With ports of its own."""
+    copy, (broker, api) = Path(shutil.copytree(study.folder, folder / "study")), free_ports(2)
+    ports = {"api_port": api, "broker": study.settings.broker.model_copy(update={"port": broker})}
+    settings.save(study.settings.model_copy(update=ports), copy / "ringless.toml")
+    return Study(copy)
+
+
+def wait_for(condition: Callable[[], Any], what: str, seconds: float = 300) -> Any:
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            sys.exit(f"Gave up waiting for {what}")
+        time.sleep(1)
+    return result
+
+
 def read_csv(path: Path) -> list[dict[str, str]]:
     with path.open(newline="") as file:
         return list(csv.DictReader(file))
 
 
-def run_rows(rows: dict[str, Callable[[], list[Figure]]]) -> None:
+def run_rows(rows: dict[str, Callable[[], list[Figure]]], needs_data: bool = True) -> None:
     chosen = sys.argv[1:] or list(rows)
     if set(chosen) - set(rows):
         sys.exit(f"The rows are: {', '.join(rows)}")
-    if not DATA.is_dir():
+    if needs_data and not DATA.is_dir():
         sys.exit(f"This check needs the real data sets in {DATA}")
     missed = 0
     for name in chosen:

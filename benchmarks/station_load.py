@@ -1,0 +1,181 @@
+"""The real daemons, with every model loaded."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import psutil
+import soundfile
+from PIL import Image
+
+from drawn import BIRDS, FIRST_DAY, drawn_study
+from harness import Figure, copy_of, ringless, wait_for
+from ringless_device.clock import SystemClock
+from ringless_device.journal import Journal
+from ringless_device.simulated.daemons import Daemons
+from ringless_device.simulated.reader import REPEAT_SECONDS, SimulatedReader
+from ringless_device.simulated.replay import simulated_station
+from ringless_device.simulated.script import write_script
+from ringless_device.simulated.tape import load_tape
+from ringless_models.sound.files import Clip, read_clip
+from ringless_server import schema
+from ringless_server.demo.drawing import draw_picture
+from ringless_server.demo.listening import MIDNIGHT, PAPAROA
+from ringless_server.demo.night import record_night
+from ringless_server.demo.processes import running
+from ringless_server.demo.season import draw_season, tag_of
+from ringless_server.stations import add_station
+from ringless_server.study import Study
+from ringless_shared.records import WHOLE_PICTURE, Picture
+
+_SECONDS = 90
+
+
+def megabytes(pids: Iterable[int]) -> float:
+    """What the processes hold between them. A library counts once, and in full, whoever else has it open."""
+    own, files = 0, defaultdict(int)
+    for pid in pids:
+        for part in psutil.Process(pid).memory_maps():
+            own += part.anonymous
+            files[part.path] = max(files[part.path], part.rss - part.anonymous)
+    return (own + sum(files.values())) / 1e6
+
+
+@contextmanager
+def _served() -> Iterator[tuple[Study, Path]]:
+    with tempfile.TemporaryDirectory() as name:
+        study = copy_of(drawn_study(), Path(name))
+        ringless("deploy", "--study", study.folder)
+        with running("ringless_server", "serve", "--study", study.folder, log=Path(name, "server.log")):
+            yield study, Path(name)
+
+
+def _sound_card(folder: Path, stack: ExitStack) -> None:
+    if not shutil.which("pulseaudio"):
+        raise SystemExit(
+            "This row needs pulseaudio, libasound2-plugins and libportaudio2, to stand in for a microphone."
+        )
+    (folder / ".asoundrc").write_text("pcm.!default { type pulse }")
+    os.environ.update(HOME=str(folder), XDG_RUNTIME_DIR=str(folder), PULSE_SERVER=f"unix:{folder}/pulse")
+    modules = ["module-sine-source", f"module-native-protocol-unix socket={folder}/pulse auth-anonymous=1"]
+    command = ["pulseaudio", "-n", "--exit-idle-time=-1", *(f"--load={module}" for module in modules)]
+    stack.callback(stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL)).terminate)
+
+
+def _backlog(journal: Journal, jpeg: bytes, folder: Path) -> None:
+    """More than recognition can get through."""
+    stamp, facts = SystemClock(journal.folder).now(), {"tag": None, "cropped": False, "perch": WHOLE_PICTURE}
+    facts |= {"trigger": "motion", "sha256": hashlib.sha256(jpeg).hexdigest(), "size": len(jpeg)}
+    for number in range(4000):
+        journal.add_picture(Picture(id=uuid.uuid4().hex, stamp=stamp.after(-number), **facts), jpeg)
+    night = read_clip(record_night(folder / "night", 9, MIDNIGHT, [1, 2, 3, 4], 2)[0]).cut(0, 60)
+    flac = Clip(night.at(24_000), 24_000).encoded()
+    for _ in range(100):
+        journal.add_sound(flac, False, purpose="recording", stamp=stamp, take=uuid.uuid4().hex, offset=0, seconds=60)
+
+
+def full_load() -> list[Figure]:
+    """All seven daemons share one core, in real time, with a 1080p camera and a bird that never leaves."""
+    with _served() as (study, folder), ExitStack() as stack:
+        view = Image.fromarray(draw_picture(0, [1], np.random.default_rng(0))[0]).resize((1920, 1080))
+        view.save(folder / "view.jpg", quality=90)
+        choices = {"reader": {"port": str(folder / "usb")}, "camera": {"simulated": str(folder / "view.jpg")}}
+        file = add_station(study, "oak", roles=["tag", "listening"], microphone={"schedule": "always"}, **choices)
+        journal, reader = Journal(folder / "card"), SimulatedReader(folder / "usb")
+        stack.callback(os.environ.update, os.environ.copy())
+        _sound_card(folder, stack)
+        # As the units have it.
+        os.environ.update(MALLOC_ARENA_MAX="2", OPENBLAS_NUM_THREADS="1", GPIOZERO_PIN_FACTORY="mock")
+        daemons, options = {}, ["--settings", file, "--data", journal.folder]
+        for name in ("reader", "camera", "recorder", "listener", "recogniser", "sync", "pins"):
+            process = stack.enter_context(running("ringless_device", name, *options, log=folder / "station.log"))
+            daemons[name] = process.pid
+            os.sched_setaffinity(process.pid, [max(os.sched_getaffinity(0))])
+        wait_for(lambda: journal.note("listening_with") and journal.note("reader"), "the bundle")
+        _backlog(journal, (folder / "view.jpg").read_bytes(), folder)
+
+        began, sent, peak = time.monotonic(), round(_SECONDS / REPEAT_SECONDS), 0.0
+        used = -sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in daemons.values())
+        for turn in range(sent):
+            time.sleep(max(0, began + turn * REPEAT_SECONDS - time.monotonic()))
+            reader.send(tag_of(1))
+            peak = max(peak, megabytes(daemons.values())) if turn % 3 == 0 else peak
+        used += sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in daemons.values())
+        each = [Figure(f"  {name} alone, MB", megabytes([pid])) for name, pid in daemons.items()]
+        waiting = journal.backlog()[1]
+        time.sleep(2)
+        pictures = schema.pictures
+        wait_for(lambda: not journal.unsent_records(1), "the records")
+        with study.store.connect() as connection:
+            times = np.sort(
+                [row.monotonic for row in connection.execute(pictures.select().where(pictures.c.tag != ""))]
+            )
+        late = np.abs(times - times[0] - 2 * np.arange(len(times)))
+        return [
+            Figure("all daemons together at their peak, MB", peak, most=300),
+            *each,
+            Figure("share of the core in use", used / _SECONDS, least=0.8),
+            Figure("pictures still awaiting recognition at the end", waiting, least=100),
+            Figure(f"reads lost, of {sent}", sent - journal.counts()["read"], most=0),
+            Figure("pictures taken", len(times), least=_SECONDS // 2),
+            Figure("the picture furthest from the 2 s beat, ms", 1000 * late.max(), most=100),
+        ]
+
+
+def _children(*names: str) -> list[int]:
+    return [one.pid for one in psutil.Process().children() if set(names) & set(one.cmdline())]
+
+
+def _growth(what: str, days: list[float]) -> list[Figure]:
+    """The first week lets caches fill. A leak of 5 MB in the three weeks after would be 45 MB in a season."""
+    first, last = max(days[len(days) // 6 : len(days) // 3]), max(days[-len(days) // 6 :])
+    return [
+        Figure(f"{what}: MB at the month's end", last),
+        Figure(f"{what}: MB gained in its last 20 days", last - first, most=5),
+    ]
+
+
+def month() -> list[Figure]:
+    """Thirty days of 200 pictures, and thirty nights of 120 calls, delivered as they go."""
+    with _served() as (study, folder):
+        listing = draw_season(folder / "month", 0, [*BIRDS, 101], [FIRST_DAY + timedelta(day) for day in range(30)], 20)
+        acts, seeing = write_script([listing], None), []
+        with simulated_station(add_station(study, "oak"), folder / "oak", acts[0].start) as station:
+            station.await_bundle()
+            for first in range(0, len(acts), len(acts) // 30):
+                list(station.play(acts[first : first + len(acts) // 30], tags=True))
+                seeing.append(megabytes(_children("ringless_device")))
+            station.await_delivery()
+
+        night, journal, hearing = (
+            record_night(folder / "night", 9, MIDNIGHT, [1, 2, 3, 4, 101], 24)[0],
+            Journal(folder / "gully"),
+            {},
+        )
+        nights = [folder / f"SITE_{MIDNIGHT + timedelta(day):%Y%m%d_%H%M%S}.flac" for day in range(30)]
+        for file in nights:
+            file.symlink_to(night)
+        load_tape(folder, nights, 0)
+        names, minutes = ["recogniser", "listener", "sync"], soundfile.info(night).duration // 60
+        with Daemons(add_station(study, "gully", **PAPAROA), journal, folder, names) as daemons:
+            daemons.wait(lambda: journal.note("listening_with") is not None, "for a bundle")
+            daemons.start("recorder")
+            recorder = daemons.processes["recorder"]
+            while recorder.poll() is None:
+                day = journal.counts().get("recording", 0) // (minutes + 1)
+                try:
+                    hearing[day] = max(hearing.get(day, 0), megabytes(_children("ringless_device")))
+                except psutil.Error:
+                    break
+                time.sleep(0.1)
+        return _growth("camera station", seeing) + _growth("listening station", list(hearing.values()))
