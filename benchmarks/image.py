@@ -103,6 +103,9 @@ def _first_boot(pi: Pi, study: Study) -> list[Figure]:
         "the hardware watchdog is on": "grep -qx active /sys/class/watchdog/watchdog0/state",
         "logs are on the data partition": "ls /data/log/*/system.journal",
         "the Wi-Fi is set up": "nmcli connection show ringless && /sbin/iw reg get | grep -q 'country NZ'",
+        "it is known by its .local name": "getent hosts oak.local",
+        "it uses the network's name server": "sudo nmcli device modify $(ls /sys/class/net | grep ^e) ipv4.dns 10.0.2.3"
+        " && sleep 3 && grep -q 10.0.2.3 /etc/resolv.conf",
         "the RTC was set from the server": f"[ $(cat /sys/class/rtc/rtc0/since_epoch) -gt {int(time.time()) - 60} ]",
         "no unit has failed": "systemctl is-system-running",
     }

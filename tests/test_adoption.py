@@ -20,12 +20,12 @@ def card(study, ringless, tmp_path):
     card = SimpleNamespace(boot=tmp_path / "boot", text=(study.folder / "stations/oak.toml").read_text(), writes=0)
     card.boot.mkdir()
 
-    def start(has_data=False):
+    def start():
         def writable():
             card.writes += 1
             return nullcontext()
 
-        return adopt(card.boot, tmp_path / "etc/station.toml", has_data, writable)
+        return adopt(card.boot, tmp_path / "etc/station.toml", writable)
 
     card.start = start
     return card
@@ -43,7 +43,7 @@ def test_a_file_from_notepad_is_taken_and_loses_its_secrets(card):
     assert (card.start(), card.writes) == ((settings, None), 1)
 
     file.write_text(file.read_text().replace("rotation = 0", "rotation = 180"))
-    edited, _ = card.start(has_data=True)
+    edited, _ = card.start()
     assert (edited.camera.rotation, edited.wifi, edited.broker) == (180, settings.wifi, settings.broker)
 
 
@@ -68,11 +68,11 @@ def test_a_mistake_is_explained_beside_the_file_and_the_old_settings_stay(card, 
     (card.boot / "oak.toml").write_text(card.text)
     before, _ = card.start()
     (card.boot / "oak.toml").write_text(card.text.replace(old, new))
-    assert card.start(has_data=True)[0] == before
+    assert card.start()[0] == before
     explained = (card.boot / PROBLEM).read_text()
     assert cause in explained and "earlier settings" in explained and "horse" not in explained
     (card.boot / "oak.toml").write_text(card.text)
-    assert card.start(has_data=True) == (before, None) and not (card.boot / PROBLEM).exists()
+    assert card.start() == (before, None) and not (card.boot / PROBLEM).exists()
 
 
 def test_no_file_two_files_and_another_encoding(card):

@@ -75,6 +75,7 @@ def test_a_table_needs_no_study_and_keeps_its_rows_in_order(ringless, tmp_path):
     assert adjusted_rand_score(np.delete(BIRDS, 5), np.delete(clusters, 5)) == 1
     assert "data:image/svg+xml" in (tmp_path / "out.html").read_text()
     other = _write(tmp_path / "excel.csv", ";", ",", "Owls 2025;;\n\n")
+    other.write_text(f"{other.read_text().rstrip()}\nTotal{';9' * other.read_text().split()[-1].count(';')}\n")
     ringless("census", "--features", other, "--csv", tmp_path / "out.csv")
     assert [row["cluster"] for row in table(tmp_path / "out.csv")] == clusters
 

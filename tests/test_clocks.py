@@ -83,6 +83,13 @@ def test_an_rtc_that_has_gone_back_since_the_last_boot_is_not_believed(station, 
     assert not clock.now().synchronised
 
 
+def test_a_pi_5s_rtc_counts_only_with_a_battery(station, tmp_path):
+    (tmp_path / "rtc0/since_epoch").write_text(str(LATER))
+    for microvolts, counts in ((4273, False), (2_950_000, True)):
+        (tmp_path / "rtc0/battery_voltage").write_text(str(microvolts))
+        assert bool(timekeeper.rtc_time(station[1])) == counts
+
+
 def test_a_station_that_woke_in_1970_gets_true_times_once_it_finds_the_server(study, tmp_path):
     settings, journal = add_station(study, "oak"), Journal(tmp_path / "card")
     made = time.time()

@@ -61,14 +61,19 @@ def test_examples_come_from_folders_and_tables(study, bring, tmp_path):
         "audacity": [[1.5, 4, "male"], [12, 15, "call"]],
     }
     assert "already male" in bring("sounds", tmp_path / "in" / "Males", "--kind", "female", fails=True)
-    (tmp_path / "in" / "audacity.txt").write_text("1\t2\tmale\n")
+    (tmp_path / "in" / "audacity.txt").write_text('"1","2","male"\n')
     bring("sounds", tmp_path / "in" / "audacity.txt")
     assert [[1, 2, "male"]] in [row.selections for row in rows(study, schema.sounds)]
 
 
 @pytest.mark.parametrize(
     ("labels", "cause"),
-    [("3\t3\tmale", "line 1: a call must end"), ("1\t2\tm\noops", "line 2"), ("50\t53\tmale", "ends before")],
+    [
+        ("3\t3\tmale", "line 1: a call must end"),
+        ("1\t2\tm\noops", "line 2"),
+        ("50\t53\tmale", "ends before"),
+        ("", "is empty"),
+    ],
 )
 def test_a_table_that_does_not_fit_says_why(labels, cause, study, bring, tmp_path):
     record(tmp_path / "in" / "a.flac", 0, 5, [])

@@ -43,7 +43,7 @@ def _with_secrets(values: dict[str, Any], stored: StationSettings | None, name: 
     return values
 
 
-def _read(boot: Path, stored: StationSettings | None, has_data: bool) -> tuple[Path, StationSettings] | None:
+def _read(boot: Path, stored: StationSettings | None) -> tuple[Path, StationSettings] | None:
     files = candidates(boot)
     if len(files) > 1:
         raise RinglessError(f"there are several settings files: {', '.join(one.name for one in files)}. Keep one.")
@@ -52,7 +52,7 @@ def _read(boot: Path, stored: StationSettings | None, has_data: bool) -> tuple[P
     if not files:
         return None
     found = for_a_card(_with_secrets(settings.read_toml(files[0]), stored, files[0].name), files[0].name)
-    if stored and has_data and (found.name, found.public_key) != (stored.name, stored.public_key):
+    if stored and (found.name, found.public_key) != (stored.name, stored.public_key):
         raise RinglessError(
             f"this card holds the data of station {stored.name}, which would be taken for {found.name}'s. "
             "Import that data and flash the card afresh."
@@ -74,7 +74,7 @@ def _remove_secrets(file: Path, writable: Callable[[], AbstractContextManager[ob
 
 
 def adopt(
-    boot: Path, target: Path, has_data: bool, writable: Callable[[], AbstractContextManager[object]]
+    boot: Path, target: Path, writable: Callable[[], AbstractContextManager[object]]
 ) -> tuple[StationSettings | None, str | None]:
     """The settings now in force, and what is wrong with the file, which is also written beside it.
 
@@ -84,7 +84,7 @@ def adopt(
     with suppress(RinglessError):
         stored = settings.load(StationSettings, target)
     try:
-        if read := _read(boot, stored, has_data):
+        if read := _read(boot, stored):
             if read[1] != stored:
                 settings.save(stored := read[1], target)
             _remove_secrets(read[0], writable)

@@ -14,7 +14,7 @@ from ringless_shared import durable
 from ringless_shared.errors import RinglessError
 from ringless_shared.station_settings import SETTINGS_REFUSED, WifiSettings
 
-_BOOT, _SETTINGS, _DATA = Path("/boot/firmware"), Path("/etc/ringless/station.toml"), Path("/var/lib/ringless")
+_BOOT, _SETTINGS = Path("/boot/firmware"), Path("/etc/ringless/station.toml")
 _HOST_KEY = Path("/data/ssh/host_key")
 
 
@@ -51,8 +51,7 @@ def _let_in(key: str) -> None:
 
 
 def main() -> None:
-    # A daemon that has run with settings has left its lock.
-    settings, problem = adopt(_BOOT, _SETTINGS, (_DATA / "sync.lock").exists(), _writable)
+    settings, problem = adopt(_BOOT, _SETTINGS, _writable)
     if problem:
         print(problem, file=sys.stderr)
         Path(SETTINGS_REFUSED).touch()

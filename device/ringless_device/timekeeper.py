@@ -9,6 +9,7 @@ from pathlib import Path
 from ringless_device.clock import Anchor, SystemClock
 from ringless_device.journal import Journal
 from ringless_shared import durable
+from ringless_shared.errors import RinglessError
 from ringless_shared.messages import Time
 from ringless_shared.records import ClockFix, Stamp, TimeSource
 
@@ -25,10 +26,17 @@ def _could_be_drift(step: float, monotonic: float) -> bool:
     return abs(step) <= 60 + 1e-4 * monotonic
 
 
+def _outlasts_a_power_cut(rtc: Path) -> bool:
+    """A Pi 5 has an RTC whether or not it has a battery, and gives the battery's microvolts."""
+    with suppress(OSError, ValueError):
+        return int((rtc / "battery_voltage").read_text()) > 1_500_000
+    return True
+
+
 def rtc_times() -> dict[str, float | None]:
     """By device. One that knows it has stopped cannot be read."""
     times: dict[str, float | None] = {}
-    for rtc in sorted(RTCS.glob("rtc*")):
+    for rtc in filter(_outlasts_a_power_cut, sorted(RTCS.glob("rtc*"))):
         times[rtc.name] = None
         with suppress(OSError, ValueError):
             times[rtc.name] = int((rtc / "since_epoch").read_text()) + 0.5
@@ -38,17 +46,21 @@ def rtc_times() -> dict[str, float | None]:
 def rtc_time(clock: SystemClock) -> float | None:
     """None unless an RTC gives a time that could be true."""
     earliest = last.utc - 60 if (last := clock.last_anchor()) else _EARLIEST
-    # A Pi 5's own comes first and seldom has a battery, so one that was added counts before it.
+    # One that was added comes last, and keeps better time than a Pi 5's own.
     return next((utc for utc in reversed(rtc_times().values()) if utc and utc >= earliest), None)
 
 
 def set_rtcs(clock: SystemClock) -> None:
     """So that the next boot knows the time with no network."""
+    failed: list[str] = []
     if clock.source() in ("network", "server"):
         for name, utc in rtc_times().items():
             if utc is None or abs(utc - clock.now().utc) > 2:
-                options = ["--utc", "--noadjfile", f"--rtc=/dev/{name}", f"--date=@{round(clock.now().utc)}"]
-                subprocess.run(["/sbin/hwclock", "--set", *options], check=True)
+                date = time.strftime("%F %T", time.gmtime(round(clock.now().utc)))
+                command = ["/sbin/hwclock", "--set", "--utc", "--noadjfile", f"--rtc=/dev/{name}", f"--date={date}"]
+                failed += [name] * bool(subprocess.run(command, env={"TZ": "UTC"}).returncode)
+    if failed:
+        raise RinglessError(f"the real-time clock {failed[0]} could not be set")
 
 
 class Timekeeper:

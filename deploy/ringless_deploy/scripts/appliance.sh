@@ -17,11 +17,13 @@ id field >/dev/null 2>&1 || useradd --create-home --shell /bin/bash --groups adm
 for user in $(awk -F: '$2 !~ /^[*]$/ && $2 !~ /^![*]?$/ { print $1 }' /etc/shadow) root field; do
     usermod --password '*' "$user"
 done
-rm -f /etc/ssh/ssh_host_* /etc/hostname /etc/sudoers.d/010_pi-nopasswd /var/swap /var/lib/dbus/machine-id
+rm -f /etc/ssh/ssh_host_* /etc/hostname /etc/sudoers.d/010_pi-nopasswd /var/swap
 printf '127.0.0.1 localhost\n::1 localhost ip6-localhost\n' >/etc/hosts
 ln -sf /run/NetworkManager/resolv.conf /etc/resolv.conf
 # With a new id at each boot, journald would keep each boot's logs for ever.
 systemd-id128 new >/etc/machine-id
+ln -sf /etc/machine-id /var/lib/dbus/machine-id
+touch /etc/default/locale
 if [ -d /etc/cloud ]; then touch /etc/cloud/cloud-init.disabled; fi
 
 # These ask questions at the first boot, write to the root, or talk to a reader's port as if it were a modem.

@@ -2,7 +2,7 @@
 set -eu
 wanted="$*"
 if [ -e /etc/rpi-issue ]; then
-    wanted="$wanted python3-picamera2 python3-lgpio"
+    wanted="$wanted python3-picamera2 python3-gpiozero python3-lgpio"
 fi
 if [ "$(dpkg-query -W -f '${db:Status-Status}\n' $wanted 2>/dev/null | grep -c '^installed')" != "$(echo $wanted | wc -w)" ]; then
     printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d

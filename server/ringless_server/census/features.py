@@ -14,10 +14,13 @@ COLUMNS = ("file", "cluster", "nearest", "confidence", "kind", "line", "note")
 _NEVER_FEATURES = re.compile(r"|individual|file|kind|sex|song|site|station|recorder|cluster|id|row|index|unnamed:?_?0")
 """The empty name is the row numbers' that R and pandas write."""
 
+_SUMMARY = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
+
 
 def census_of_table(path: Path, out: Path, method: Method) -> tuple[list[Count], list[str]]:
-    """A row with a missing value is left unassigned. Rows keep their order."""
+    """A row with a missing value is left unassigned. Rows keep their order, and a closing total is no call."""
     rows = read_table_of_numbers(path)
+    rows = rows[:-1] if rows and _SUMMARY.fullmatch(next(iter(rows[-1][1].values()))) else rows
     filled = {name: [row[name] for _, row in rows if not is_blank(row[name])] for name in (rows[0][1] if rows else [])}
     # A column that is mostly numbers is a feature, and a stray word in it is a mistake to report.
     columns = [

@@ -13,7 +13,7 @@ Marks = set[tuple[float, float, str | None]]
 
 _BEGIN, _END, _OFFSET = "begin_time_(s)", "end_time_(s)", "file_offset_(s)"
 _KIND_COLUMNS = ("kind", "sex", "call_type", "annotation", "label", "class", "type", "species", "tag", "tags")
-_AUDACITY = re.compile(r"\s*(\d[\d.,]*)[\t;]\s*(\d[\d.,]*)\s*(?:[\t;](.*))?")
+_AUDACITY = re.compile(r"\s*(\d[\d.,eE+-]*)[\t;]\s*(\d[\d.,eE+-]*)\s*(?:[\t;](.*))?")
 
 
 def _mark(start: float, end: float, kind: str, place: str) -> tuple[float, float, str | None]:
@@ -44,6 +44,10 @@ def read_selections(path: Path) -> dict[str | None, Marks]:
     text = read_text(path)
     if re.search(r"begin[ _-]time", text[:10_000], re.IGNORECASE):
         return _raven(path)
+    if not text.strip():
+        raise RinglessError(f"{path} is empty. Export it again, or put a recording with no calls in a folder noise.")
+    # A spreadsheet may have saved it with quotes or commas.
+    text = text.replace('"', "") if re.search("[\t;]", text) else text.replace('"', "").replace(",", "\t")
     # Audacity puts a label's frequencies on a line of their own, after a backslash.
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip() and line[0] != "\\"]
     if lines and not any(_AUDACITY.fullmatch(line) for _, line in lines):
