@@ -4,7 +4,7 @@ import librosa
 import numpy as np
 from scipy.signal import find_peaks, peak_widths
 
-from ringless_models.sound.files import Clip
+from ringless_models.sound.clip import Clip
 from ringless_models.sound.spectrogram import full_power
 from ringless_shared.bundle import SoundInput
 

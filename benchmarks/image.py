@@ -119,13 +119,14 @@ def _away_from_the_network(card: Path, study: Study, folder: Path) -> list[Figur
     run("mcopy", "-o", "-i", boot, folder / "oak.toml", "::")
     run("mkfs.vfat", "-C", stick, 200_000)
     with powered(card, None, "utc", stick) as pi:
-        ready = "systemctl is-active ringless-station@{reader,camera,sync} ringless-stick@sda | tr '\\n' ' '"
-        wait_for(lambda: pi.shell(ready) == "active active active inactive", "the second boot", _PATIENCE)
+        ready = "systemctl is-active ringless-station@{reader,camera,sync} | tr '\\n' ' '"
+        wait_for(lambda: pi.shell(ready) == "active active active", "the second boot", _PATIENCE)
+        served = wait_for(lambda: pi.shell("journalctl -b -u ringless-stick@sda | grep 'The stick holds'"), "the stick")
         with pi.perching(tag_of(5)):
             wait_for(lambda: pi.shell(f"ls /var/lib/ringless/pictures/*/{tag_of(5)}*"), "a picture")
+        wait_for(lambda: pi.shell("systemctl is-active ringless-mount@sda") == "inactive", "the stick to be let go")
         pi.shell("sudo systemctl start ringless-stick@sda")
-        plugged = int(pi.shell("journalctl -b -u ringless-stick@sda | grep -c 'The stick holds'"))
-        pi.shell("sudo -u ringless touch /run/ringless/pins/poweroff")
+        pi.shell("sudo -u ringless touch /run/ringless/sync/poweroff")
         wait_for(lambda: "Power down" in (folder / "console.log").read_text(errors="replace"), "the shutdown")
     (folder / "stick").mkdir()
     run("mcopy", "-s", "-i", stick, "::*", folder / "stick")
@@ -135,7 +136,7 @@ def _away_from_the_network(card: Path, study: Study, folder: Path) -> list[Figur
         _holds(
             "a mistake in the settings was explained beside them", "rotaton" in run("mtype", "-i", boot, f"::{PROBLEM}")
         ),
-        _holds("a stick was served as soon as it was there", plugged == 2),
+        _holds("a stick was served as soon as it was there", served),
         _holds("pictures from after a power cut came by stick", new),
         _holds("they had the RTC's time", new and all(row.synchronised and time.time() - row.utc < 900 for row in new)),
     ]

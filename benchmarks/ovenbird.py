@@ -12,7 +12,8 @@ from call_measures import mfcc, spectro_temporal
 from clusters import count, rand_index
 from harness import DATA, WORK, Figure, once, read_csv, ringless, study_in
 from ringless_models.census import Census
-from ringless_models.sound.files import Clip, read_clip
+from ringless_models.sound.clip import Clip
+from ringless_models.sound.files import read_clip
 from ringless_models.training.voice_calls import mixed
 from ringless_server.bundles import choose_bundle
 from ringless_server.retrain.provenance import read_provenance

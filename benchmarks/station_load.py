@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -27,7 +28,8 @@ from ringless_device.simulated.reader import REPEAT_SECONDS, SimulatedReader
 from ringless_device.simulated.replay import simulated_station
 from ringless_device.simulated.script import write_script
 from ringless_device.simulated.tape import load_tape
-from ringless_models.sound.files import Clip, read_clip
+from ringless_models.sound.clip import Clip
+from ringless_models.sound.files import read_clip
 from ringless_server import schema
 from ringless_server.demo.drawing import draw_picture
 from ringless_server.demo.listening import MIDNIGHT, PAPAROA
@@ -39,6 +41,7 @@ from ringless_server.study import Study
 from ringless_shared.records import WHOLE_PICTURE, Picture
 
 _SECONDS = 90
+_UNIT = Path(__file__).parents[1] / "systemd/station/ringless-station@.service"
 
 
 def megabytes(pids: Iterable[int]) -> float:
@@ -60,6 +63,17 @@ def _served() -> Iterator[tuple[Study, Path]]:
             yield study, Path(name)
 
 
+@contextmanager
+def _apart() -> Iterator[int]:
+    """A core that this process and the server keep off."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cores - {max(cores)} or cores)
+    try:
+        yield max(cores)
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def _sound_card(folder: Path, stack: ExitStack) -> None:
     if not shutil.which("pulseaudio"):
         raise SystemExit(
@@ -76,17 +90,22 @@ def _backlog(journal: Journal, jpeg: bytes, folder: Path) -> None:
     """More than recognition can get through."""
     stamp, facts = SystemClock(journal.folder).now(), {"tag": None, "cropped": False, "perch": WHOLE_PICTURE}
     facts |= {"trigger": "motion", "sha256": hashlib.sha256(jpeg).hexdigest(), "size": len(jpeg)}
-    for number in range(4000):
-        journal.add_picture(Picture(id=uuid.uuid4().hex, stamp=stamp.after(-number), **facts), jpeg)
+    # Visits of ten pictures, in an earlier boot.
+    earlier = stamp.model_copy(update={"boot": uuid.uuid4().hex, "utc": stamp.utc - 10**5})
+    pictures = [Picture(id=uuid.uuid4().hex, stamp=earlier.after(2 * n + n // 10 * 30), **facts) for n in range(9000)]
+    for path in map(journal.path_of, pictures):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.hardlink_to(folder / "view.jpg")
     night = read_clip(record_night(folder / "night", 9, MIDNIGHT, [1, 2, 3, 4], 2)[0]).cut(0, 60)
     flac = Clip(night.at(24_000), 24_000).encoded()
-    for _ in range(100):
+    for _ in range(200):
         journal.add_sound(flac, False, purpose="recording", stamp=stamp, take=uuid.uuid4().hex, offset=0, seconds=60)
+    journal.add(*pictures)
 
 
 def full_load() -> list[Figure]:
-    """All seven daemons share one core, in real time, with a 1080p camera and a bird that never leaves."""
-    with _served() as (study, folder), ExitStack() as stack:
+    """All five daemons share one core, in real time, with a 1080p camera and a bird that never leaves."""
+    with _apart() as core, _served() as (study, folder), ExitStack() as stack:
         view = Image.fromarray(draw_picture(0, [1], np.random.default_rng(0))[0]).resize((1920, 1080))
         view.save(folder / "view.jpg", quality=90)
         choices = {"reader": {"port": str(folder / "usb")}, "camera": {"simulated": str(folder / "view.jpg")}}
@@ -94,13 +113,13 @@ def full_load() -> list[Figure]:
         journal, reader = Journal(folder / "card"), SimulatedReader(folder / "usb")
         stack.callback(os.environ.update, os.environ.copy())
         _sound_card(folder, stack)
-        # As the units have it.
-        os.environ.update(MALLOC_ARENA_MAX="2", OPENBLAS_NUM_THREADS="1", GPIOZERO_PIN_FACTORY="mock")
+        (given,) = re.findall("Environment=(.*)", _UNIT.read_text())
+        os.environ.update((one.split("=") for one in given.split()), GPIOZERO_PIN_FACTORY="mock")
         daemons, options = {}, ["--settings", file, "--data", journal.folder]
-        for name in ("reader", "camera", "recorder", "listener", "recogniser", "sync", "pins"):
+        for name in ("reader", "camera", "recorder", "recogniser", "sync"):
             process = stack.enter_context(running("ringless_device", name, *options, log=folder / "station.log"))
             daemons[name] = process.pid
-            os.sched_setaffinity(process.pid, [max(os.sched_getaffinity(0))])
+            os.sched_setaffinity(process.pid, [core])
         wait_for(lambda: journal.note("listening_with") and journal.note("reader"), "the bundle")
         _backlog(journal, (folder / "view.jpg").read_bytes(), folder)
 
@@ -112,7 +131,7 @@ def full_load() -> list[Figure]:
             peak = max(peak, megabytes(daemons.values())) if turn % 3 == 0 else peak
         used += sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in daemons.values())
         each = [Figure(f"  {name} alone, MB", megabytes([pid])) for name, pid in daemons.items()]
-        waiting = journal.backlog()[1]
+        waiting, scanned = journal.backlog()[1], journal.counts().get("call", 0)
         time.sleep(2)
         pictures = schema.pictures
         wait_for(lambda: not journal.unsent_records(1), "the records")
@@ -126,6 +145,7 @@ def full_load() -> list[Figure]:
             *each,
             Figure("share of the core in use", used / _SECONDS, least=0.8),
             Figure("pictures still awaiting recognition at the end", waiting, least=100),
+            Figure("calls found and named meanwhile", scanned, least=1),
             Figure(f"reads lost, of {sent}", sent - journal.counts()["read"], most=0),
             Figure("pictures taken", len(times), least=_SECONDS // 2),
             Figure("the picture furthest from the 2 s beat, ms", 1000 * late.max(), most=100),
@@ -166,7 +186,7 @@ def month() -> list[Figure]:
         for file in nights:
             file.symlink_to(night)
         load_tape(folder, nights, 0)
-        names, minutes = ["recogniser", "listener", "sync"], soundfile.info(night).duration // 60
+        names, minutes = ["recogniser", "sync"], soundfile.info(night).duration // 60
         with Daemons(add_station(study, "gully", **PAPAROA), journal, folder, names) as daemons:
             daemons.wait(lambda: journal.note("listening_with") is not None, "for a bundle")
             daemons.start("recorder")

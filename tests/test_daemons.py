@@ -74,7 +74,7 @@ def test_the_doctor_borrows_the_hardware_of_a_healthy_station_and_gives_it_back(
     monkeypatch.setenv("GPIOZERO_PIN_FACTORY", "mock")
     view, reader = {"simulated": str(write_noise(tmp_path / "view.jpg", 0))}, SimulatedReader(tmp_path / "usb")
     settings = add_station(study, "oak", reader={"port": str(tmp_path / "usb")}, camera=view, reserve_mb=0)
-    journal, names = Journal(tmp_path / "card"), ["reader", "camera", "recogniser", "sync", "pins"]
+    journal, names = Journal(tmp_path / "card"), ["reader", "camera", "recogniser", "sync"]
     options = ["--settings", settings, "--data", journal.folder]
     with ExitStack() as stack:
         stack.enter_context(running("ringless_server", "serve", "--study", study.folder, log=tmp_path / "log"))

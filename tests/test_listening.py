@@ -1,4 +1,4 @@
-"""The listener daemon, with real models on simulated nights."""
+"""A station's work on sound, with real models on simulated nights."""
 
 import json
 import shutil

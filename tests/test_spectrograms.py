@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import chirp
 
-from ringless_models.sound.files import Clip
+from ringless_models.sound.clip import Clip
 from ringless_models.sound.krgb import call_picture, krgb, median_equalised
 from ringless_models.sound.spectrogram import call_ratios, snr
 from ringless_models.training.kiwinet import KiwiNetRecipe

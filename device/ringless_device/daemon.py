@@ -23,6 +23,7 @@ NOT_NEEDED = 78
 """The exit code of a daemon that the station's roles do not call for. systemd does not restart it."""
 
 HOLDS_HARDWARE = ("reader", "camera", "recorder")
+_SAVES_ON_THE_WAY_OUT = ("reader", "recorder")
 _HEALTHY_SECONDS, _LONGEST_DELAY = 120, 60
 
 
@@ -46,9 +47,15 @@ def _back_off(name: str, journal: Journal) -> None:
 
 def _pulse_of(name: str, journal: Journal) -> Pulse:
     last: float | None = None
+    stopped: list[object] = []
+    if name in _SAVES_ON_THE_WAY_OUT:
+        # Raised in the handler itself, the exit could be swallowed by a C library's callback, and spoil its file.
+        signal.signal(signal.SIGTERM, lambda *given: stopped.append(given))
 
     def pulse() -> None:
         nonlocal last
+        if stopped:
+            sys.exit(0)
         if last is None:
             notify("READY=1")
             journal.set_fault(name, None)
@@ -66,7 +73,6 @@ def run_daemon(name: str, journal: Journal, work: Callable[[Pulse], None]) -> No
     while name in HOLDS_HARDWARE and is_held(journal.folder, "doctor"):
         notify("WATCHDOG=1\nEXTEND_TIMEOUT_USEC=60000000")
         time.sleep(0.3)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     # Only the end of the process lets go of the lock, and of the hardware with it.
     _lock = hold(journal.folder, name)
     try:
@@ -77,8 +83,6 @@ def run_daemon(name: str, journal: Journal, work: Callable[[Pulse], None]) -> No
         journal.set_notes(**{f"started:{name}": None})
         os.closerange(3, 4096)
         os.execv(sys.executable, sys.orig_argv)
-    except SystemExit:
-        journal.set_notes(**{f"started:{name}": None})
     except Exception as error:
         try:
             log.error("%s", error, exc_info=not isinstance(error, RinglessError))

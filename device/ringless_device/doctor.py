@@ -34,6 +34,7 @@ class Doctor:
     def __init__(self, settings: StationSettings, journal: Journal, seconds: float, say: Callable[[str], None]) -> None:
         self._settings, self._journal, self._seconds, self._say = settings, journal, seconds, say
         self._clock = SystemClock(journal.folder)
+        self._keeper = Timekeeper(journal, self._clock)
 
     def examine(self) -> int:
         """Returns the number of faults. The daemons let go of the hardware meanwhile, so a test tag is not recorded."""
@@ -62,6 +63,8 @@ class Doctor:
         faults = self._journal.notes_under("fault")
         if stopped := [f"{name} ({faults[name]})" if name in faults else name for name in stopped]:
             raise RinglessError(f"not running: {', '.join(stopped)}. See `journalctl -u 'ringless*'`.")
+        if "pins" in faults:
+            raise RinglessError(f"{faults['pins']}. Check [pins] in the settings.")
         return "all running"
 
     def _take_over(self, daemon: str) -> None:
@@ -117,7 +120,7 @@ class Doctor:
             while time.monotonic() < deadline:
                 link.send(messages.up(name, "time"), messages.Time(asked=time.monotonic()))
                 for _, payload in link.poll(0.5):
-                    Timekeeper(self._journal, self._clock).hear(messages.Time.model_validate_json(payload))
+                    self._keeper.hear(messages.Time.model_validate_json(payload))
                     return "the server answers"
             if link.ready:
                 raise RinglessError("the broker answers and the server does not. Start `ringless serve`.")
@@ -127,7 +130,7 @@ class Doctor:
         )
 
     def _time(self) -> str:
-        Timekeeper(self._journal, self._clock).look()
+        self._keeper.look()
         source, has_rtc = self._clock.source(), rtc_time(self._clock) is not None
         if source is None or (self._settings.offline and not has_rtc):
             raise RinglessError("no source of time. Fit an RTC with a good battery, and start once near the server.")

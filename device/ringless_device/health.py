@@ -45,14 +45,14 @@ def parts(journal: Journal) -> dict[str, str | None]:
     faults, ear, clock = journal.notes_under("fault"), _listening(journal), SystemClock(journal.folder)
     found: dict[str, str | None] = {}
     for name in _daemons(journal):
-        # A station that was set up by hand may well run without an LED.
-        running = name == "pins" or is_held(journal.folder, name) or is_held(journal.folder, "doctor")
+        running = is_held(journal.folder, name) or is_held(journal.folder, "doctor")
         found[name] = faults.get(name) or (None if running else "its daemon is not running")
     if "reader" in found:
         found["reader"] = found["reader"] or faults.get("ports")
     if ear:
         found["recorder"] = ear.fault or found["recorder"]
     found["clock"] = None if clock.source() else "the time is not known, and records are marked so until it is"
+    found["pins"] = faults.get("pins")
     found["card"] = faults.get("card")
     found["power"] = faults.get("battery") or ("the supply's voltage is too low" if under_voltage() else None)
     return found

@@ -1,18 +1,16 @@
-"""The listener daemon: runs the bundle on each recording, and keeps the calls that it finds."""
+"""The recogniser daemon's work on sound: it runs the bundle on each recording, and keeps the calls that it finds."""
 
 import logging
-import time
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ringless_device.daemon import Pulse
 from ringless_device.journal import NEW, SCANNED, TO_SCAN_AGAIN, Journal
 from ringless_device.updater import bundle_folder
+from ringless_models.sound.clip import Clip
 from ringless_models.sound.events import loudest_event
-from ringless_models.sound.files import Clip, read_clip
 from ringless_models.sound.listener import Listener
 from ringless_models.sound.scanner import Call, Scanner
 from ringless_shared.errors import RinglessError
@@ -23,6 +21,9 @@ log = logging.getLogger(__name__)
 
 _RECORDINGS_AN_EVENT = 15
 _MOST_EVENTS = 400
+_PIECES = 12
+"""Of a recording, whose whole spectrogram would take much memory."""
+
 _BACKGROUND_EVERY_SECONDS = 3600
 
 
@@ -71,7 +72,7 @@ class Listen:
         return False
 
     def _follow_bundle(self) -> None:
-        """The recogniser daemon has tried a bundle before it is called running."""
+        """A bundle has been tried before it is called running."""
         name = self._journal.note("running")
         if name and name != self._name:
             self._name = name
@@ -90,7 +91,7 @@ class Listen:
 
     def _read(self, recording: Sound) -> Clip | None:
         try:
-            return read_clip(self._journal.path_of(recording))
+            return Clip.of_own(self._journal.path_of(recording))
         except RinglessError as error:
             log.error("%s", error)
             return None
@@ -102,7 +103,8 @@ class Listen:
             return
         scan = self._scans.setdefault(queue, _Scan(Scanner(self._listener.detector, clip.rate), recording.offset))
         scan.recordings.append(recording)
-        self._keep(scan, scan.scanner.hear(clip.samples))
+        for piece in np.array_split(clip.samples, _PIECES):
+            self._keep(scan, scan.scanner.hear(piece))
         # The newest stays, to say which take this is and when.
         while len(scan.recordings) > 1 and scan.recordings[1].offset <= scan.offset + scan.scanner.settled:
             self._done(scan.recordings.popleft())
@@ -170,11 +172,3 @@ class Listen:
             "offset": max(0, recording.offset + start),
         }
         self._journal.add_sound(clip.encoded(), True, purpose=purpose, seconds=clip.seconds, **where, **more)
-
-
-def run(settings: StationSettings, journal: Journal, pulse: Pulse) -> None:
-    listen = Listen(settings, journal)
-    while True:
-        if not listen.step():
-            time.sleep(0.5)
-        pulse()

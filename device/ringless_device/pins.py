@@ -1,14 +1,17 @@
-"""The pins daemon: the status LED, the shutdown button and the low-battery input."""
+"""The status LED, the shutdown button and the low-battery input."""
 
 import os
+import sqlite3
+import threading
 import time
 from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
 
 from gpiozero import LED, Button, GPIOZeroError
 
 from ringless_device import health
-from ringless_device.clock import Clock
+from ringless_device.clock import Clock, SystemClock
 from ringless_device.daemon import Pulse
 from ringless_device.journal import Journal
 from ringless_device.locks import is_held
@@ -42,7 +45,7 @@ def is_lit(pattern: int, seconds: float) -> bool:
 
 def ask_to_power_off() -> None:
     """ringless-poweroff.path watches for this file, so that the daemon needs no privilege."""
-    Path(os.environ.get("RUNTIME_DIRECTORY", "/run/ringless/pins"), "poweroff").touch()
+    Path(os.environ.get("RUNTIME_DIRECTORY", "/run/ringless/sync"), "poweroff").touch()
 
 
 class Pins:
@@ -82,15 +85,36 @@ class Pins:
             steady = awake and (leaving or self._copying or present_tag(self._journal.last_read(), stamp))
             self._led.value = awake and is_lit(STEADY if steady else self._pattern, now)
 
+    def close(self) -> None:
+        for device in filter(None, (self._led, self._button, self._battery)):
+            device.close()
+
     def _diagnose(self) -> int:
         if self._settings is None or Path(SETTINGS_REFUSED).exists():
             return FLICKER
         return flashes(health.parts(self._journal), self._settings.offline or bool(self._journal.note("server")))
 
 
-def run(settings: StationSettings | None, journal: Journal, clock: Clock, pulse: Pulse) -> None:
-    pins = Pins(settings, journal, ask_to_power_off)
-    while True:
-        pins.step(clock)
-        pulse()
-        time.sleep(0.05)
+def run(settings: StationSettings | None, data: Path, pulse: Pulse) -> None:
+    journal, clock = Journal(data), SystemClock(data)
+    with closing(Pins(settings, journal, ask_to_power_off)) as pins:
+        journal.set_fault("pins", None)
+        while True:
+            pins.step(clock)
+            pulse()
+            time.sleep(0.05)
+
+
+def run_beside(settings: StationSettings, data: Path) -> None:
+    """In a thread of the sync daemon, since one more process would not fit a 512 MB Pi."""
+
+    def keep_running() -> None:
+        while True:
+            try:
+                run(settings, data, lambda: None)
+            except Exception as error:  # Syncing goes on.
+                with suppress(sqlite3.Error):
+                    Journal(data).set_fault("pins", str(error))
+                time.sleep(60)
+
+    threading.Thread(target=keep_running, daemon=True).start()

@@ -12,7 +12,7 @@ from ringless_device.daemon import Pulse
 from ringless_device.journal import Journal
 from ringless_device.microphone import DEAD_LEVEL, Block, Microphone, MicrophoneFault
 from ringless_device.schedule import is_due
-from ringless_models.sound.files import Clip
+from ringless_models.sound.clip import Clip
 from ringless_shared.messages import Listening
 from ringless_shared.records import Stamp
 from ringless_shared.station_settings import StationSettings
@@ -50,7 +50,7 @@ class Take:
             # Counted back from the newest block, so that the sound card's drift never adds up.
             stamp = self._end.after(offset - self._taken / self._rate_in)
             recordings.append((offset, stamp, Clip(held[:length], self._rate)))
-            self._parts, self._given = [held[length:]], self._given + length
+            self._parts, self._given = [held[length:].copy()], self._given + length
         return recordings
 
 

@@ -21,6 +21,8 @@ class OnnxRuntime:
         options.intra_op_num_threads = threads
         # Spinning threads would spend a station's battery between pictures.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # Each model would otherwise keep the most that it ever needed, though only one runs at a time.
+        options.enable_cpu_mem_arena = False
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         self._input = self._session.get_inputs()[0].name

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from ringless_models.sound.files import Clip, read_clip
+from ringless_models.sound.clip import Clip
+from ringless_models.sound.files import read_clip
 from ringless_models.sound.listener import Listener, Voiced
 from ringless_models.sound.origin import origin_of
 from ringless_models.sound.spectrogram import call_ratios, snr

@@ -181,7 +181,7 @@ class StationSettings(Frozen):
     def daemons(self) -> list[str]:
         roles = set(self.roles)
         senses = ["reader"] * ("tag" in roles) + ["camera"] * (roles != {"listening"})
-        return [*senses, *["recorder", "listener"] * ("listening" in roles), "recogniser", "sync", "pins"]
+        return [*senses, *["recorder"] * ("listening" in roles), "recogniser", "sync"]
 
     @property
     def points_at_itself(self) -> bool:

@@ -20,11 +20,11 @@ def replay_night(files: list[Path], settings_file: Path, data: Path, await_bundl
     before = journal.counts().get("recording", 0)
     with hold(data, "replay"), tempfile.TemporaryDirectory(prefix="ringless-tape-") as folder:
         load_tape(Path(folder), files, settings.longitude or 0)
-        with Daemons(settings_file, journal, Path(folder), ["recogniser", "listener", "sync"]) as daemons:
+        with Daemons(settings_file, journal, Path(folder), ["recogniser", "sync"]) as daemons:
             if await_bundle:
                 daemons.wait(lambda: journal.note("listening_with") is not None, "for a bundle")
             daemons.run_to_end("recorder")
-            daemons.await_empty(journal.unscanned, "for the listener daemon")
+            daemons.await_empty(journal.unscanned, "for the recogniser daemon")
             if deliver:
                 daemons.await_delivery()
     if (made := journal.counts().get("recording", 0) - before) == 0:

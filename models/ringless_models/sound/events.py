@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ringless_models.sound.files import Clip
+from ringless_models.sound.clip import Clip
 from ringless_models.sound.spectrogram import best_stretch, call_ratios, excess
 from ringless_shared.bundle import SoundInput
 

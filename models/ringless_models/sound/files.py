@@ -1,17 +1,14 @@
-"""Reading sound files in pieces, whatever recorder wrote them, and writing clips."""
+"""Reading sound files in pieces, whatever recorder wrote them."""
 
-import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
-import soundfile
-import soxr
 
+from ringless_models.sound.clip import Clip
 from ringless_shared.errors import RinglessError
 
 MAX_CLIP_SECONDS = 600
@@ -19,31 +16,6 @@ _PIECE = 1 << 16
 _LEAST_DAMAGE_SECONDS, _LONGEST_DAMAGE_SECONDS = 0.03, 60
 # FFmpeg would follow a playlist that is named like a recording.
 _OPTIONS = {"format_whitelist": "wav,w64,flac,mp3,ogg,aiff"}
-
-
-@dataclass(frozen=True)
-class Clip:
-    """Mono sound. Its call lies between `start` and `end` seconds, and the rest shows the noise."""
-
-    samples: np.ndarray
-    rate: int
-    start: float = 0
-    end: float | None = None
-
-    @property
-    def seconds(self) -> float:
-        return len(self.samples) / self.rate
-
-    def at(self, rate: int) -> np.ndarray:
-        return self.samples if rate == self.rate else soxr.resample(self.samples, self.rate, rate)
-
-    def cut(self, start: float, end: float) -> "Clip":
-        return Clip(self.samples[max(0, round(start * self.rate)) : round(end * self.rate)], self.rate)
-
-    def encoded(self, format: str = "FLAC") -> bytes:
-        file = io.BytesIO()
-        soundfile.write(file, self.samples.clip(-1, 1), self.rate, format=format)
-        return file.getvalue()
 
 
 def _frames(container: Any) -> Iterator[av.AudioFrame]:

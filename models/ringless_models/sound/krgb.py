@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
-from ringless_models.sound.files import Clip
+from ringless_models.sound.clip import Clip
 from ringless_models.sound.spectrogram import full_power
 from ringless_shared.bundle import SoundInput
 

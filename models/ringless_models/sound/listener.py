@@ -8,8 +8,8 @@ import numpy as np
 
 from ringless_models.gallery import Gallery
 from ringless_models.runtime import load_runtime
+from ringless_models.sound.clip import Clip
 from ringless_models.sound.detector import Detector
-from ringless_models.sound.files import Clip
 from ringless_models.sound.scanner import Call, Scanner, scan_file
 from ringless_models.sound.voice import Voice
 from ringless_shared import bundle

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import soxr
 
+from ringless_models.sound.clip import Clip
 from ringless_models.sound.detector import BLOCK, STEP, Detector, find_spans, steps_in
-from ringless_models.sound.files import Clip, pieces
 from ringless_models.sound.spectrogram import ROWS, above_noise, band_power, call_ratios, snr
 
 _EDGE = 4 * STEP
@@ -124,6 +124,8 @@ class Scanner:
 
 def scan_file(detector: Detector, path: Path) -> Iterator[tuple[float, list[Call]]]:
     """The seconds read so far, and the calls that they have settled."""
+    from ringless_models.sound.files import pieces  # A station never needs FFmpeg.
+
     scanner = None
     for piece in pieces(path):
         scanner = scanner or Scanner(detector, piece.rate)

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ringless_models.sound.files import Clip
+from ringless_models.sound.clip import Clip
 from ringless_shared.bundle import SoundInput
 
 ROWS = 64

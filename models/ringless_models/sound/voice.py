@@ -5,7 +5,7 @@ import numpy as np
 from ringless_models.gallery import unit
 from ringless_models.preprocessing import to_input
 from ringless_models.runtime import Runtime
-from ringless_models.sound.files import Clip
+from ringless_models.sound.clip import Clip
 from ringless_models.sound.krgb import call_picture, call_samples
 from ringless_models.sound.spectrogram import call_ratios, excess
 from ringless_shared.bundle import Preprocessing, VoiceSpec

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ringless_models.sound.clip import Clip
 from ringless_models.sound.detector import BLOCK, STEP, steps_in
-from ringless_models.sound.files import Clip, stretches
+from ringless_models.sound.files import stretches
 from ringless_models.sound.spectrogram import above_noise, band_power, excess, moving_mean
 from ringless_shared.bundle import SoundInput
 

@@ -27,6 +27,7 @@ MOMENTUM = 0.9
 FIRST_BATCH, FIRST_EPOCHS, FIRST_RATE = 8, 15, 1e-4
 JOINT_BATCH, JOINT_EPOCHS, JOINT_RATE = 16, 100, 1e-3
 DECAY, RESTART_EPOCHS = 0.01, 5
+_RANDOM_START_RATE = 5e-5
 
 
 class KiwiNet(nn.Module):
@@ -61,6 +62,13 @@ def clustering_loss(features: Tensor, birds: Tensor, latest: Tensor, latest_bird
 
 def restarting(steps_an_epoch: int) -> Callable[[int, int], float]:
     return lambda step, _: 1 / (1 + DECAY * (step % (RESTART_EPOCHS * steps_an_epoch)))
+
+
+def _optimiser(network: KiwiNet, rate: float, job: Job) -> torch.optim.Optimizer:
+    """The paper's rates are for fine-tuning ImageNet's weights, and hardly move random ones."""
+    if job.weights == "none":
+        return torch.optim.Adam(network.parameters(), _RANDOM_START_RATE, fused=True)
+    return torch.optim.SGD(network.parameters(), rate, MOMENTUM, fused=True)
 
 
 class KiwiNetRecipe:
@@ -108,13 +116,13 @@ class KiwiNetRecipe:
             return ALPHA * named + (1 - ALPHA) * clustering_loss(features, labels[which], network.latest, labels)
 
         stage = "the rehearsal" if rehearsal else "KiwiNet"
-        optimiser = torch.optim.SGD(network.parameters(), FIRST_RATE, MOMENTUM)
+        optimiser = _optimiser(network, FIRST_RATE, job)
         steps = job.cut(FIRST_EPOCHS * -(-pool // FIRST_BATCH))
         fit(job, stage, network, optimiser, batches(FIRST_BATCH), network_loss, steps, lambda *_: 1)
         with torch.no_grad():
             for call in range(len(calls)):
                 network.latest[call] = network(torch.from_numpy(picture(call)[None]).to(best_device()))[0]
-        optimiser, epoch = torch.optim.SGD(network.parameters(), JOINT_RATE, MOMENTUM), -(-pool // JOINT_BATCH)
+        optimiser, epoch = _optimiser(network, JOINT_RATE, job), -(-pool // JOINT_BATCH)
         steps = job.cut(self._settings.steps or JOINT_EPOCHS * epoch)
         fit(job, f"{stage} with LAMDA", network, optimiser, batches(JOINT_BATCH), joint_loss, steps, restarting(epoch))
         return network

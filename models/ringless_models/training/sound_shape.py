@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import ndimage
 
-from ringless_models.sound.files import Clip
+from ringless_models.sound.clip import Clip
 from ringless_models.sound.spectrogram import above_noise, best_stretch, excess, full_power
 from ringless_models.training_settings import SoundSettings
 from ringless_shared.bundle import SoundInput

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from ringless_models.sound.files import Clip
+from ringless_models.sound.clip import Clip
 from ringless_models.splits import Origins
 
 

@@ -12,7 +12,7 @@ from torch import nn
 
 from ringless_models.gallery import Gallery
 from ringless_models.runtime import load_runtime
-from ringless_models.sound.files import Clip
+from ringless_models.sound.clip import Clip
 from ringless_models.sound.voice import Voice, inputs_of
 from ringless_models.splits import Origins, split_by_day, spread
 from ringless_models.training.export import CALIBRATION_PICTURES, export

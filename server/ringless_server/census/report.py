@@ -10,7 +10,8 @@ import numpy as np
 
 from ringless_models.lamda import UNASSIGNED
 from ringless_models.pictures import jpeg_text
-from ringless_models.sound.files import Clip, excerpts
+from ringless_models.sound.clip import Clip
+from ringless_models.sound.files import excerpts
 from ringless_models.sound.krgb import call_picture, call_samples
 from ringless_models.sound.listener import Listener
 from ringless_models.splits import spread

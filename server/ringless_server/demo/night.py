@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ringless_models.sound.files import Clip
+from ringless_models.sound.clip import Clip
 from ringless_server.demo.singing import RATE, add, sex_of, sing, wood
 from ringless_shared import durable
 from ringless_shared.tables import write_table

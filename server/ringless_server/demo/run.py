@@ -29,7 +29,7 @@ def _days(first: int, count: int) -> list[date]:
 
 
 def _replay(study: Study, folder: Path, season: str, *options: object) -> None:
-    """Both stations at once, each with its four daemons."""
+    """Both stations at once, each with its daemons."""
     with ExitStack() as stack:
         processes = {}
         for name in STATIONS:

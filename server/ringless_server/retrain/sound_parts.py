@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 from sqlalchemy import select
 
-from ringless_models.sound.files import Clip
+from ringless_models.sound.clip import Clip
 from ringless_models.splits import spread
 from ringless_models.training.detector_examples import Example
 from ringless_models.training.detector_training import train_detector

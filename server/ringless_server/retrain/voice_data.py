@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from sqlalchemy import select
 
-from ringless_models.sound.files import Clip, read_clip, stretches
+from ringless_models.sound.clip import Clip
+from ringless_models.sound.files import read_clip, stretches
 from ringless_models.sound.songs import Hearing, clearest, same_songs
 from ringless_models.sound.spectrogram import call_ratios, snr
 from ringless_models.splits import NO_DAY, Origins, spread
