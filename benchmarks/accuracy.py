@@ -7,6 +7,7 @@ import cattle
 import features
 import feeder
 import kiwi
+import kiwinet
 import ovenbird
 from harness import run_rows
 
@@ -18,7 +19,7 @@ run_rows(
         "roroa": features.roroa,
         "call-features": features.call_features,
         "ovenbird": ovenbird.ovenbird,
-        "kiwinet": ovenbird.kiwinet,
+        "kiwinet": kiwinet.short_run,
         "kiwi-nights": kiwi.kiwi_nights,
     }
 )

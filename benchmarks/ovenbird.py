@@ -18,10 +18,9 @@ from ringless_models.training.voice_calls import mixed
 from ringless_server.bundles import choose_bundle
 from ringless_server.retrain.provenance import read_provenance
 from ringless_server.study import Study
-from ringless_shared import durable, settings
+from ringless_shared import durable
 from ringless_shared.bundle import SoundInput
 from ringless_shared.records import UNKNOWN
-from ringless_shared.tables import write_table
 
 SONGS = DATA / "ovenbird-songs"
 
@@ -78,12 +77,12 @@ def _baseline(
     ]
 
 
-def _trained(folder: Path, calls: Path, *options: object) -> tuple[Study, float]:
+def _trained(folder: Path, calls: Path) -> tuple[Study, float]:
     study = study_in(folder)
     here = ["--study", study.folder]
     once(folder / "imported", lambda: ringless("import", "calls", calls, *here))
     once(folder / "backgrounds", lambda: ringless("import", "background", *_backgrounds("train"), *here))
-    return study, once(folder / "retrained", lambda: ringless("retrain", "--only", "voice", *options, *here))
+    return study, once(folder / "retrained", lambda: ringless("retrain", "--only", "voice", *here))
 
 
 def ovenbird() -> list[Figure]:
@@ -115,28 +114,3 @@ def ovenbird() -> list[Figure]:
         *_baseline("MFCC", mfcc, spec, noisy),
         *_baseline("spectro-temporal", spectro_temporal, spec, noisy),
     ]
-
-
-def kiwinet() -> list[Figure]:
-    """A short run from random weights, on small pictures of five birds, beside one of a single step."""
-    birds = [
-        name
-        for name, _ in sorted(
-            zip(*np.unique(_birds("train"), return_counts=True), strict=True), key=lambda one: -one[1]
-        )[:5]
-    ]
-    figures, chosen = [], np.isin(_birds("test"), birds)
-    for steps in (1, 250):
-        folder = WORK / "kiwinet" / str(steps)
-        study = study_in(folder)
-        voice = study.settings.voice.model_copy(update={"kiwinet_size": 64})
-        settings.save(study.settings.model_copy(update={"voice": voice}), study.folder / "ringless.toml")
-        rows = [row | {"file": SONGS / row["file"]} for row in _rows("train") if row["individual"] in birds]
-        write_table(folder / "five.csv", list(rows[0]), (list(row.values()) for row in rows))
-        _trained(folder, folder / "five.csv", "--recipe", "kiwinet", "--weights", "none", "--steps", steps)
-        right = (_answers(study, "identify", _anonymous(folder, "test"))["nearest"] == _birds("test"))[chosen].mean()
-        floor = round(figures[0].value + 0.1, 3) if figures else None
-        figures.append(
-            Figure(f"KiwiNet with LAMDA, top-1 of five birds after {steps} steps a stage", right, least=floor)
-        )
-    return figures

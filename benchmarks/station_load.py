@@ -10,7 +10,7 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -166,36 +166,36 @@ def _growth(what: str, days: list[float]) -> list[Figure]:
 
 
 def month() -> list[Figure]:
-    """Thirty days of 200 pictures, and thirty nights of 120 calls, delivered as they go."""
+    """Thirty days of 80 pictures, and thirty nights of 60 calls, delivered as they go."""
     with _served() as (study, folder):
-        listing = draw_season(folder / "month", 0, [*BIRDS, 101], [FIRST_DAY + timedelta(day) for day in range(30)], 20)
+        listing = draw_season(folder / "month", 0, [*BIRDS, 101], [FIRST_DAY + timedelta(day) for day in range(30)], 8)
         acts, seeing = write_script([listing], None), []
         with simulated_station(add_station(study, "oak"), folder / "oak", acts[0].start) as station:
             station.await_bundle()
             for first in range(0, len(acts), len(acts) // 30):
                 list(station.play(acts[first : first + len(acts) // 30], tags=True))
+                station.await_delivery()
                 seeing.append(megabytes(_children("ringless_device")))
-            station.await_delivery()
+        return _growth("camera station", seeing) + _nights(study, folder)
 
-        night, journal, hearing = (
-            record_night(folder / "night", 9, MIDNIGHT, [1, 2, 3, 4, 101], 24)[0],
-            Journal(folder / "gully"),
-            {},
-        )
-        nights = [folder / f"SITE_{MIDNIGHT + timedelta(day):%Y%m%d_%H%M%S}.flac" for day in range(30)]
-        for file in nights:
-            file.symlink_to(night)
-        load_tape(folder, nights, 0)
-        names, minutes = ["recogniser", "sync"], soundfile.info(night).duration // 60
-        with Daemons(add_station(study, "gully", **PAPAROA), journal, folder, names) as daemons:
-            daemons.wait(lambda: journal.note("listening_with") is not None, "for a bundle")
-            daemons.start("recorder")
-            recorder = daemons.processes["recorder"]
-            while recorder.poll() is None:
-                day = journal.counts().get("recording", 0) // (minutes + 1)
-                try:
-                    hearing[day] = max(hearing.get(day, 0), megabytes(_children("ringless_device")))
-                except psutil.Error:
-                    break
-                time.sleep(0.1)
-        return _growth("camera station", seeing) + _growth("listening station", list(hearing.values()))
+
+def _nights(study: Study, folder: Path) -> list[Figure]:
+    """The recorder runs ahead of the others, so each is followed through its own month."""
+    night, _ = record_night(folder / "night", 9, MIDNIGHT, [1, 2, 3, 4, 101], 12)
+    nights = [folder / f"SITE_{MIDNIGHT + timedelta(day):%Y%m%d_%H%M%S}.flac" for day in range(30)]
+    for file in nights:
+        file.symlink_to(night)
+    load_tape(folder, nights, 0)
+    journal, a_night = Journal(folder / "gully"), soundfile.info(night).duration // 60 + 1
+    recording, scanning = defaultdict[float, float](float), defaultdict[float, float](float)
+    with Daemons(add_station(study, "gully", **PAPAROA), journal, folder, ["recogniser", "sync"]) as daemons:
+        daemons.wait(lambda: journal.note("listening_with") is not None, "for a bundle")
+        daemons.start("recorder")
+        while daemons.processes["recorder"].poll() is None or journal.unscanned():
+            made = journal.counts().get("recording", 0)
+            day, scanned_day = made // a_night, (made - journal.unscanned()) // a_night
+            scanning[scanned_day] = max(scanning[scanned_day], megabytes(_children("recogniser", "sync")))
+            with suppress(psutil.Error):
+                recording[day] = max(recording[day], megabytes(_children("recorder")))
+            time.sleep(0.2)
+    return _growth("recorder", list(recording.values())) + _growth("scanning and sync", list(scanning.values()))
