@@ -66,7 +66,7 @@ def test_a_video_gives_one_identity_per_visit_and_an_annotated_copy(trained, rin
     video = tmp_path / "feeder 07:15.mp4"
     with video.open("wb") as file, av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", rate=10, options={"crf": "14"})
-        stream.width, stream.height = WIDTH, HEIGHT
+        stream.codec_context.width, stream.codec_context.height = WIDTH, HEIGHT
         for number, birds in enumerate([[1, 2]] * 15 + [[]] * 30 + [[3]] * 15):
             pixels = draw_picture(0, birds, np.random.default_rng(number // 3))[0]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels)))

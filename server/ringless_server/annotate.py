@@ -35,7 +35,10 @@ def write_annotated(video: Path, folder: Path, marks: list[tuple[float, list[Mar
         stream.time_base = stream.codec_context.time_base = _TICK
         for time, picture in video_frames(video):
             if last < 0:
-                stream.width, stream.height = picture.width // 2 * 2, picture.height // 2 * 2
+                stream.codec_context.width, stream.codec_context.height = (
+                    picture.width // 2 * 2,
+                    picture.height // 2 * 2,
+                )
                 font = ImageFont.load_default(max(14, picture.height // 28))
             pen = ImageDraw.Draw(picture)
             for box, text in marks[bisect_right(times, time) - 1][1]:

@@ -12,13 +12,12 @@ from ringless_models.training.detector_examples import Example, blocks_of
 from ringless_models.training.detector_recipe import DetectorRecipe
 from ringless_models.training.loop import Job
 from ringless_models.training.rate import Rate
-from ringless_models.training.sound_figures import DetectorFigures
+from ringless_models.training.sound_figures import FILES_TO_TEST, DetectorFigures
 from ringless_models.training_settings import DetectorSettings
 from ringless_shared.bundle import DetectorSpec, SoundInput
 from ringless_shared.errors import RinglessError, TooLittleData
 from ringless_shared.records import DUET
 
-FILES_TO_TEST = 5
 _MOST_FILES = 1000
 _NOISE_BLOCKS = 1500
 

@@ -5,22 +5,28 @@ to set the threshold, the station shows what a new viewpoint costs, and the netw
 labels. The model that ships trains on every bird. Neither ever trains on the validation days.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from torch import nn
 
 from ringless_models.gallery import Gallery
 from ringless_models.splits import NO_DAY, Origins
 from ringless_models.training.calibration import Calibration, calibrate, cautious_guess, choose_strangers
 from ringless_models.training.label_noise import suspects
-from ringless_models.training.loop import Job
 from ringless_models.training.rate import Rate
 from ringless_shared.frozen import Frozen
 from ringless_shared.records import NOT_OURS
+
+if TYPE_CHECKING:  # Reading a report needs this module, and must not load torch.
+    from torch import nn
+
+    from ringless_models.training.loop import Job
 
 
 class StationTrial(Frozen):

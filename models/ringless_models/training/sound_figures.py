@@ -4,6 +4,8 @@ from ringless_models.training.calibration import Calibration
 from ringless_models.training.rate import Rate
 from ringless_shared.frozen import Frozen
 
+FILES_TO_TEST = 5
+
 
 class DetectorFigures(Frozen):
     """`found` is the share of each kind's held-out calls that were found and given that kind."""

@@ -1,9 +1,8 @@
 """Telling the user how good a bundle is: a few lines for the terminal, and a page that stands alone."""
 
 from ringless_models.training.calibration import LEAST_BIRDS, LEAST_STRANGER_PICTURES, Calibration
-from ringless_models.training.detector_training import FILES_TO_TEST
 from ringless_models.training.sight_figures import SightFigures
-from ringless_models.training.sound_figures import VoiceFigures
+from ringless_models.training.sound_figures import FILES_TO_TEST, VoiceFigures
 from ringless_server.pages import svg_text, templates
 from ringless_server.retrain.provenance import DetectorMade, Provenance, SightMade, VoiceMade
 from ringless_shared.bundle import SoundInput
