@@ -158,6 +158,14 @@ def test_the_led_flashes_the_first_fault_and_then_sleeps_until_the_button_is_pre
     assert [flashes({"card": None}, server) for server in (True, False)] == [1, 2]
 
 
+def test_with_no_settings_the_led_flickers(tmp_path, gpio):
+    pins, states = Pins(None, Journal(tmp_path), lambda: None), []
+    for turn in range(20):
+        pins.step(SimpleNamespace(now=lambda turn=turn: stamp(turn / 10 + 0.05)))
+        states.append(gpio.pin(26).state)
+    assert states == [True, False] * 10
+
+
 def test_a_long_press_or_a_battery_that_stays_low_shuts_down(board, gpio):
     gpio.pin(6).drive_low()
     board.run(20)
