@@ -51,6 +51,8 @@ def test_personalising_puts_a_checked_file_into_a_copy_of_the_image(study, ringl
     study = with_settings(study, broker=EmbeddedBroker(addresses=["192.0.2.7"]))
     oak, elm, card = add_station(study, "oak"), add_station(study, "elm"), tmp_path / "oak.img"
     ringless(*command, image, "oak", "--output", card)
+    partitions.copy_out(card, tmp_path / "root", partitions.boot_and_root(card)[1])
+    assert (tmp_path / "root").read_bytes().rstrip(b"\0") == b"root" * 1024
     assert run("mtype", "-i", f"{card}@@{partitions.boot_and_root(card)[0].start}", "::oak.toml") == oak.read_text()
     assert "already has oak.toml" in ringless(*command, card, elm, "--output", tmp_path / "elm.img", fails=True)
     image.write_bytes(image.read_bytes()[:-100])

@@ -78,6 +78,8 @@ def make_boot(work: Path, files: Path) -> None:
 
 def assemble(work: Path, signature: int, names: tuple[str, ...]) -> Path:
     """From the file systems in `work`. Linux then knows each partition by the signature and its number."""
+    for name in names:  # The image would otherwise end before its last, aligned partition does.
+        os.truncate(work / name, math.ceil((work / name).stat().st_size / (4 * MB)) * 4 * MB)
     partitions = (
         f'partition p{number} {{ partition-type = {0x0C if name == BOOT else 0x83}  image = "{name}" }}'
         for number, name in enumerate(names, 1)
