@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -60,7 +61,10 @@ def _served() -> Iterator[tuple[Study, Path]]:
         study = copy_of(drawn_study(), Path(name))
         ringless("deploy", "--study", study.folder)
         with running("ringless_server", "serve", "--study", study.folder, log=Path(name, "server.log")):
-            yield study, Path(name)
+            # The daemons get what their units give them.
+            (given,) = re.findall("Environment=(.*)", _UNIT.read_text())
+            with patch.dict(os.environ, (one.split("=") for one in given.split()), GPIOZERO_PIN_FACTORY="mock"):
+                yield study, Path(name)
 
 
 @contextmanager
@@ -111,10 +115,7 @@ def full_load() -> list[Figure]:
         choices = {"reader": {"port": str(folder / "usb")}, "camera": {"simulated": str(folder / "view.jpg")}}
         file = add_station(study, "oak", roles=["tag", "listening"], microphone={"schedule": "always"}, **choices)
         journal, reader = Journal(folder / "card"), SimulatedReader(folder / "usb")
-        stack.callback(os.environ.update, os.environ.copy())
         _sound_card(folder, stack)
-        (given,) = re.findall("Environment=(.*)", _UNIT.read_text())
-        os.environ.update((one.split("=") for one in given.split()), GPIOZERO_PIN_FACTORY="mock")
         daemons, options = {}, ["--settings", file, "--data", journal.folder]
         for name in ("reader", "camera", "recorder", "recogniser", "sync"):
             process = stack.enter_context(running("ringless_device", name, *options, log=folder / "station.log"))
@@ -152,8 +153,10 @@ def full_load() -> list[Figure]:
         ]
 
 
-def _children(*names: str) -> list[int]:
-    return [one.pid for one in psutil.Process().children() if set(names) & set(one.cmdline())]
+def _own_megabytes(*names: str) -> float:
+    """Of these children, without their libraries, which the kernel may drop and so hide a leak."""
+    held = (one.memory_info() for one in psutil.Process().children() if set(names) & set(one.cmdline()))
+    return sum(one.rss - one.shared for one in held) / 1e6
 
 
 def _growth(what: str, days: list[float]) -> list[Figure]:
@@ -175,7 +178,7 @@ def month() -> list[Figure]:
             for first in range(0, len(acts), len(acts) // 30):
                 list(station.play(acts[first : first + len(acts) // 30], tags=True))
                 station.await_delivery()
-                seeing.append(megabytes(_children("ringless_device")))
+                seeing.append(_own_megabytes("ringless_device"))
         return _growth("camera station", seeing) + _nights(study, folder)
 
 
@@ -194,8 +197,8 @@ def _nights(study: Study, folder: Path) -> list[Figure]:
         while daemons.processes["recorder"].poll() is None or journal.unscanned():
             made = journal.counts().get("recording", 0)
             day, scanned_day = made // a_night, (made - journal.unscanned()) // a_night
-            scanning[scanned_day] = max(scanning[scanned_day], megabytes(_children("recogniser", "sync")))
+            scanning[scanned_day] = max(scanning[scanned_day], _own_megabytes("recogniser", "sync"))
             with suppress(psutil.Error):
-                recording[day] = max(recording[day], megabytes(_children("recorder")))
+                recording[day] = max(recording[day], _own_megabytes("recorder"))
             time.sleep(0.2)
     return _growth("recorder", list(recording.values())) + _growth("scanning and sync", list(scanning.values()))
