@@ -24,6 +24,8 @@ ln -sf /run/NetworkManager/resolv.conf /etc/resolv.conf
 systemd-id128 new >/etc/machine-id
 ln -sf /etc/machine-id /var/lib/dbus/machine-id
 touch /etc/default/locale
+# When an IPv6 address changes as it starts, Avahi hears its own announcement and renames the station.
+sed -i -e 's/^#*use-ipv6=.*/use-ipv6=no/' -e 's/^#*publish-aaaa-on-ipv4=.*/publish-aaaa-on-ipv4=no/' /etc/avahi/avahi-daemon.conf
 if [ -d /etc/cloud ]; then touch /etc/cloud/cloud-init.disabled; fi
 
 # These ask questions at the first boot, write to the root, or talk to a reader's port as if it were a modem.
