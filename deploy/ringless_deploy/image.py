@@ -146,5 +146,5 @@ def build_image(base: Path | str, output: Path) -> None:
         partitions.publish(partitions.assemble(work, signature, (BOOT, ROOT, DATA)), output)
     finally:
         # If something could not be unmounted, this machine's /dev is still in there.
-        if not (work / "root").is_mount():
+        if work.name not in Path("/proc/mounts").read_text():
             shutil.rmtree(work)
