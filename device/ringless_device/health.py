@@ -15,19 +15,19 @@ from ringless_shared.messages import Heartbeat, Listening, Refusal
 SYS = Path("/sys/class")
 
 
-def _number(path: Path) -> int | None:
+def sysfs_number(path: Path) -> int | None:
     with suppress(OSError, ValueError):
         return int(path.read_text())
     return None
 
 
 def celsius() -> float | None:
-    thousandths = _number(SYS / "thermal/thermal_zone0/temp")
+    thousandths = sysfs_number(SYS / "thermal/thermal_zone0/temp")
     return None if thousandths is None else thousandths / 1000
 
 
 def under_voltage() -> bool | None:
-    alarms = [_number(path) for path in SYS.glob("hwmon/*/in0_lcrit_alarm")]
+    alarms = [sysfs_number(path) for path in SYS.glob("hwmon/*/in0_lcrit_alarm")]
     return any(alarms) if alarms else None
 
 
@@ -44,8 +44,9 @@ def parts(journal: Journal) -> dict[str, str | None]:
     """What is wrong with each part that the station should have, or None."""
     faults, ear, clock = journal.notes_under("fault"), _listening(journal), SystemClock(journal.folder)
     found: dict[str, str | None] = {}
+    examined = is_held(journal.folder, "doctor")
     for name in _daemons(journal):
-        running = is_held(journal.folder, name) or is_held(journal.folder, "doctor")
+        running = examined or is_held(journal.folder, name)
         found[name] = faults.get(name) or (None if running else "its daemon is not running")
     if "reader" in found:
         found["reader"] = found["reader"] or faults.get("ports")

@@ -22,19 +22,15 @@ class Rfidlog:
         self._rest = b""
 
     def feed(self, data: bytes, now: float) -> list[str]:
-        *lines, rest = (self._rest + data).replace(b"\n", b"\r").split(b"\r")
+        parts = (self._rest + data).replace(b"\n", b"\r").split(b"\r")
         # Noise may break an ISO tag's line, and its last ten digits look like a whole EM4100 tag.
-        lines, rest = self._unbroken(lines, rest)
+        for index in range(1, len(parts)):
+            if _ISO_START.fullmatch(parts[index - 1]):
+                parts[index] = _SPOILT + parts[index]
+        *lines, rest = parts
         self._rest = rest if len(rest) <= _LONGEST_LINE else _SPOILT
         texts = ((line if len(line) <= _LONGEST_LINE else _SPOILT).decode("ascii", "replace") for line in lines if line)
         return [tag for text in texts if (tag := self._tag_in(text, now))]
-
-    def _unbroken(self, lines: list[bytes], rest: bytes) -> tuple[list[bytes], bytes]:
-        parts = [*lines, rest]
-        for index in range(len(lines)):
-            if _ISO_START.fullmatch(parts[index]):
-                parts[index + 1] = _SPOILT + parts[index + 1]
-        return parts[:-1], parts[-1]
 
     def pause(self) -> None:
         """The wire has fallen silent. Halves of two lines could otherwise join into a tag."""
@@ -101,10 +97,6 @@ class Rdm6300(Rfidlog):
 def protocol_for(settings: ReaderSettings) -> Rfidlog:
     if settings.pattern:
         return Pattern(settings.pattern)
-    return (
-        RfidrwE(settings.tags)
-        if settings.model == "rfidrw-e"
-        else Rdm6300()
-        if settings.model == "rdm6300"
-        else Rfidlog()
-    )
+    if settings.model == "rfidrw-e":
+        return RfidrwE(settings.tags)
+    return Rdm6300() if settings.model == "rdm6300" else Rfidlog()

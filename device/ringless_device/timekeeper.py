@@ -3,10 +3,10 @@
 import subprocess
 import time
 import uuid
-from contextlib import suppress
 from pathlib import Path
 
 from ringless_device.clock import Anchor, SystemClock
+from ringless_device.health import sysfs_number
 from ringless_device.journal import Journal
 from ringless_shared import durable
 from ringless_shared.errors import RinglessError
@@ -28,18 +28,16 @@ def _could_be_drift(step: float, monotonic: float) -> bool:
 
 def _outlasts_a_power_cut(rtc: Path) -> bool:
     """A Pi 5 has an RTC whether or not it has a battery, and gives the battery's microvolts."""
-    with suppress(OSError, ValueError):
-        return int((rtc / "battery_voltage").read_text()) > 1_500_000
-    return True
+    microvolts = sysfs_number(rtc / "battery_voltage")
+    return microvolts is None or microvolts > 1_500_000
 
 
 def rtc_times() -> dict[str, float | None]:
     """By device. One that knows it has stopped cannot be read."""
     times: dict[str, float | None] = {}
     for rtc in filter(_outlasts_a_power_cut, sorted(RTCS.glob("rtc*"))):
-        times[rtc.name] = None
-        with suppress(OSError, ValueError):
-            times[rtc.name] = int((rtc / "since_epoch").read_text()) + 0.5
+        seconds = sysfs_number(rtc / "since_epoch")
+        times[rtc.name] = None if seconds is None else seconds + 0.5
     return times
 
 

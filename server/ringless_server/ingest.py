@@ -63,7 +63,7 @@ def _store(study: Study, connection: Connection, station: str, records: list[Rec
     for boot in {fix.stamp.boot for fix in news}:
         fixes.correct_stored(boot)
     rows: dict[Table, list[dict[str, Any]]] = defaultdict(list)
-    for record in records:
+    for record in (record for record in records if not isinstance(record, ClockFix)):
         table, row = _row(study, fixes.corrected(record), station)
         rows[table].append(row)
         if isinstance(record, Picture) and record.individual:
