@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint accuracy bench image-test
+.PHONY: demo test lint accuracy bench faults image-test
 
 demo: .venv/installed
 	$(BIN)/ringless demo
 
 test: .venv/installed
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -22,12 +22,15 @@ accuracy: .venv/installed
 bench: .venv/installed
 	$(BIN)/python benchmarks/bench.py $(ROWS)
 
+faults: .venv/installed
+	$(BIN)/python benchmarks/faults.py $(ROWS)
+
 image-test: .venv/installed
 	$(BIN)/python benchmarks/image.py $(ROWS)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[server,tflite,dev]'
+	$(BIN)/pip install --quiet --editable '.[server,postgres,tflite,dev]'
 # Only its source, to check our calls against: its dependencies exist on a Pi alone.
 	$(BIN)/pip install --quiet --no-deps picamera2
 	touch $@

@@ -1,13 +1,20 @@
+import os
 import shutil
+import subprocess
 import sys
+import tempfile
+import uuid
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from gpiozero import Device
 from gpiozero.pins.mock import MockFactory
 from hypothesis import settings
 
+from harness import copy_of
 from ringless_models.training_settings import DetectorSettings, FinderSettings, SightSettings, VoiceSettings
 from ringless_server.cli import main
 from ringless_server.demo.listening import import_last_season
@@ -25,6 +32,60 @@ settings.load_profile("quick")
 @pytest.fixture
 def study(tmp_path):
     return make_study(tmp_path / "study")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """Makes an empty database on a server of the tests' own, and returns its URL."""
+    programs = next(iter(sorted(Path("/usr/lib/postgresql").glob("*/bin"))[::-1]), None)
+    if not (initdb := shutil.which("initdb", path=programs)):
+        pytest.skip("PostgreSQL is not installed")
+    who = {"user": "nobody"} if os.getuid() == 0 else {}  # It refuses to run as root.
+    with tempfile.TemporaryDirectory() as folder:
+        if who:
+            shutil.chown(folder, "nobody")
+        run = partial(subprocess.run, check=True, cwd=folder, stdout=subprocess.DEVNULL, **who)
+        run([initdb, "--no-sync", "--username", "ringless", "--auth", "trust", "--encoding", "UTF8", "data"])
+        control = [Path(initdb).with_name("pg_ctl"), "--pgdata", "data", "--log", "log", "--wait"]
+        run([*control, "--options", f"-k {folder} -h ''", "start"])
+
+        def new_database():
+            name = f"study_{uuid.uuid4().hex}"
+            run([Path(initdb).with_name("createdb"), "--host", folder, "--username", "ringless", name])
+            return f"postgresql://ringless@/{name}?host={folder}"
+
+        yield new_database
+        run([*control, "--mode", "immediate", "stop"])
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def any_study(request, tmp_path):
+    study = make_study(
+        tmp_path / "study", database=request.getfixturevalue("postgres")() if request.param != "sqlite" else None
+    )
+    yield study
+    study.store.dispose()
+
+
+def _once(tmp_path_factory, name, make):
+    """A folder that is made once, though the tests run in several processes."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with FileLock(f"{folder}.lock"):
+        if not (folder / "made").exists():
+            folder.mkdir()
+            make(folder)
+            (folder / "made").touch()
+    return folder
+
+
+def pytest_collection_modifyitems(items):
+    """Each of two processes starts on one half of the list, and so trains one of the slow fixtures."""
+    hearing = [item for item in items if "heard" in item.fixturenames]
+    seeing = [item for item in items if "trained" in item.fixturenames and item not in hearing]
+    rest = [item for item in items if item not in hearing and item not in seeing]
+    half = len(items) // 2 - len(seeing)
+    items[:] = [*seeing, *rest[: max(0, half)], *hearing, *rest[max(0, half) :]]
 
 
 @pytest.fixture
@@ -59,47 +120,53 @@ def ringless(capsys, monkeypatch):
     return run
 
 
-@pytest.fixture(scope="session")
-def seasons(tmp_path_factory):
-    """Drawn birds: four days at each of two feeders, and a later day with strangers."""
-    folder, first = tmp_path_factory.mktemp("seasons"), date(2025, 5, 1)
+def _draw_seasons(folder):
+    first = date(2025, 5, 1)
     for feeder, name in enumerate(("north", "south")):
         draw_season(folder / name, feeder, KNOWN, [first + timedelta(day) for day in range(4)], 3, crowds=0.12)
         listing = folder / name / "list.csv"
         header, *rows = listing.read_text().splitlines()
         listing.write_text("\n".join([f"{header},station", *(f"{row},{name}" for row in rows)]))
     draw_season(folder / "later", 0, [*KNOWN, *STRANGERS], [first + timedelta(20)], 3)
-    return folder
+
+
+@pytest.fixture(scope="session")
+def seasons(tmp_path_factory):
+    """Drawn birds: four days at each of two feeders, and a later day with strangers."""
+    return _once(tmp_path_factory, "seasons", _draw_seasons)
 
 
 @pytest.fixture(scope="session")
 def _trained_once(seasons, tmp_path_factory):
-    finder, sight = FinderSettings(size=192, steps=220, teacher="none"), SightSettings(size=64, steps=300)
-    study = make_study(tmp_path_factory.mktemp("trained") / "study", finder=finder, sight=sight)
-    import_pictures(study, [seasons / name / "list.csv" for name in ("north", "south")])
-    import_boxes(study, [seasons / name / "outlines.json" for name in ("north", "south")])
-    retrain(study, Options())
-    study.store.dispose()
-    return study.folder
+    def train(folder):
+        finder, sight = FinderSettings(size=192, steps=220, teacher="none"), SightSettings(size=64, steps=300)
+        study = make_study(folder / "study", finder=finder, sight=sight)
+        import_pictures(study, [seasons / name / "list.csv" for name in ("north", "south")])
+        import_boxes(study, [seasons / name / "outlines.json" for name in ("north", "south")])
+        retrain(study, Options())
+        study.store.dispose()
+
+    return _once(tmp_path_factory, "trained-once", train) / "study"
 
 
 @pytest.fixture
 def trained(_trained_once, tmp_path):
     """A study of its own with one real bundle, trained on the drawn birds."""
-    return Study(Path(shutil.copytree(_trained_once, tmp_path / "trained")))
+    return copy_of(Study(_trained_once), tmp_path / "trained")
 
 
 @pytest.fixture(scope="session")
 def _heard_once(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("heard")
-    study = make_study(folder / "study", detector=DetectorSettings(steps=200), voice=VoiceSettings(steps=260))
-    import_last_season(study, folder / "last-season")
-    retrain(study, Options())
-    study.store.dispose()
-    return study.folder
+    def train(folder):
+        study = make_study(folder / "study", detector=DetectorSettings(steps=200), voice=VoiceSettings(steps=260))
+        import_last_season(study, folder / "last-season")
+        retrain(study, Options())
+        study.store.dispose()
+
+    return _once(tmp_path_factory, "heard-once", train) / "study"
 
 
 @pytest.fixture
 def heard(_heard_once, tmp_path):
     """A study of its own with a real detector and voice model, trained on simulated birds 1 to 12."""
-    return Study(Path(shutil.copytree(_heard_once, tmp_path / "heard")))
+    return copy_of(Study(_heard_once), tmp_path / "heard")

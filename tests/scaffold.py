@@ -98,4 +98,33 @@ def send(study, station, records, files=()):
             study, station, Batch(records=[one.model_dump(mode="json") for one in records[start:][:200]])
         )
     for picture, content in files:
-        ingest.store_chunk(study, station, Chunk(picture.id, 0, content))
+        ingest.store_chunks(study, [(station, Chunk(picture.id, 0, content))])
+
+
+def publish(study, models, files):
+    """A bundle made by hand, from files' contents by name."""
+    from ringless_server.bundles import new_draft, next_name, seal
+
+    draft, name = new_draft(study), next_name(study)
+    for file, content in files.items():
+        (draft / file).write_bytes(content)
+    seal(study, draft, name, models)
+    return draft.rename(study.bundles / name)
+
+
+def a_heartbeat(**changes):
+    from ringless_shared.messages import Heartbeat
+
+    counts = dict.fromkeys(("unsent", "unrecognised", "not_taken", "free_bytes", "serial"), 0)
+    plain = {"version": "1", "running": None, "received": None, "refusal": None, "reader": True}
+    return Heartbeat(**counts | plain | changes)
+
+
+def altered(study, name, **files):
+    """A new bundle like another, self-test and all, but for some files. Their names have _ for the dot."""
+    from ringless_shared import bundle
+
+    source = study.bundles / name
+    manifest, contents = bundle.verify(source, None), {file.name: file.read_bytes() for file in source.iterdir()}
+    models = bundle.Models(**{part: getattr(manifest, part) for part in bundle.Models.model_fields})
+    return publish(study, models, contents | {file.replace("_", "."): content for file, content in files.items()})

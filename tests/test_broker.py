@@ -1,24 +1,23 @@
+"""Both brokers, as the study sets them up, with `ringless serve` behind them."""
+
 import shutil
 import socket
 import ssl
 import subprocess
 import time
-from pathlib import Path
+from contextlib import ExitStack
 
-import httpx
 import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from ringless_device.journal import Journal
-from ringless_server import schema
-from ringless_server.demo.processes import free_ports, running
+from ringless_server import mosquitto
+from ringless_server.demo.processes import running
 from ringless_server.stations import add_station, server_access
 from ringless_shared import messages, settings
 from ringless_shared.link import Link
-from ringless_shared.settings import BrokerAccess
 from ringless_shared.station_settings import StationSettings
-from scaffold import a_picture, make_study, rows, wait_for, with_settings
+from scaffold import make_study, wait_for
 
 
 def _access(study, name):
@@ -38,11 +37,26 @@ def _connected(access, topic):
     return link
 
 
-@pytest.fixture(scope="module")
-def served(tmp_path_factory):
+def _is_answered(link, name):
+    link.send(messages.up(name, "records"), b'{"records": []}')
+    return messages.down(name, "receipt") in dict(_hear(link, seconds=0.3))
+
+
+@pytest.fixture(scope="module", params=["embedded", "mosquitto"])
+def served(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
-    study = make_study(folder / "study")
-    with running("ringless_server", "serve", "--study", study.folder, log=folder / "log"):
+    study, options = make_study(folder / "study"), []
+    with ExitStack() as stack:
+        if request.param == "mosquitto":
+            if not shutil.which("mosquitto"):
+                pytest.skip("Mosquitto is not installed")
+            mosquitto.write_files(study)
+            broker = stack.enter_context(
+                subprocess.Popen(["mosquitto", "-c", study.folder / "mosquitto/mosquitto.conf"])
+            )
+            stack.callback(broker.terminate)
+            options = ["--no-broker"]
+        stack.enter_context(running("ringless_server", "serve", *options, "--study", study.folder, log=folder / "log"))
         _connected(server_access(study), messages.up("+", "+")).close()
         yield study
 
@@ -52,7 +66,7 @@ def test_a_station_needs_its_password_and_the_studys_certificate(served, tmp_pat
     other = make_study(tmp_path / "other").keys.authority
     wrong = [
         Link(access.model_copy(update=change), messages.down("ash", "+"))
-        for change in ({"password": "guess"}, {"authority": other})
+        for change in ({"password": "guess"}, {"authority": other}, {"tls": False}, {"username": "", "password": ""})
     ]
     _hear(*wrong)
     assert not any(link.connections for link in wrong)
@@ -78,53 +92,39 @@ def test_a_station_keeps_to_its_own_topics(served):
     wait_for(lambda: dying.loop(0.05) or dying.is_connected())
     dying.socket().shutdown(socket.SHUT_RDWR)
 
-    assert _hear(watcher, link, spy, seconds=2) == [(messages.up("oak", "held"), b"own")]
-    assert not spy.ready
+    assert _hear(watcher, link, spy) == [(messages.up("oak", "held"), b"own")]
+    link.send(messages.down("elm", "resend"), b"forged")
+    watcher.send(messages.down("oak", "time"), b"for oak")
+    assert (_hear(link), _hear(spy)) == ([(messages.down("oak", "time"), b"for oak")], [])
 
 
-def test_a_malformed_message_is_set_aside_and_the_server_goes_on(served):
+def test_a_malformed_or_oversized_message_is_set_aside_and_the_server_goes_on(served):
     link = _connected(_access(served, "yew"), messages.down("yew", "+"))
+    wait_for(lambda: _is_answered(link, "yew"))
+    for kind, junk in (("records", b"[" * 100_000), ("chunk", b"junk"), ("..", b"x"), ("records", bytes(3_000_000))):
+        link.send(messages.up("yew", kind), junk)
+    wait_for(lambda: _is_answered(link, "yew"))
+    reasons = " ".join(file.read_text() for file in (served.folder / "refused" / "yew").glob("*.reason"))
+    assert all(cause in reasons for cause in ("Invalid JSON", "chunk was damaged", "no kind", "limit is 2000000"))
 
-    def answered():
-        link.send(messages.up("yew", "records"), b"[" * 100_000)
-        link.send(messages.up("yew", "chunk"), b"junk")
-        link.send(messages.up("yew", "records"), b'{"records": []}')
-        return _hear(link, seconds=0.3)
-
-    assert wait_for(answered)[0][0] == messages.down("yew", "receipt")
-    assert list((served.folder / "refused" / "yew").glob("*.reason"))
+    link.send(messages.up("yew", "records"), bytes(20_000_000))
+    wait_for(lambda: _is_answered(link, "yew") and link.connections == 2)
 
 
-def test_the_api_answers_only_to_its_own_name(served, ringless):
-    add_station(served, "fir")
-    url = f"http://127.0.0.1:{served.settings.api_port}/api/status"
-    assert "fir" in [station["name"] for station in httpx.get(url, trust_env=False).json()["stations"]]
-    assert httpx.get(url, headers={"Host": "elsewhere.example"}, trust_env=False).status_code == 400
+def test_a_revoked_station_is_thrown_out_and_only_its_new_card_gets_in(served, ringless):
+    stolen = _connected(old := _access(served, "box"), messages.down("box", "+"))
+    wait_for(lambda: _is_answered(stolen, "box"))
+    ringless("station", "revoke", "box", "--study", served.folder)
+    wait_for(lambda: _hear(stolen, seconds=0.1) or "refused" in stolen.problem)
+    assert "Station box: revoked" in ringless("status", "--study", served.folder)
+
+    ringless("station", "renew", "box", "--study", served.folder)
+    new = settings.load(StationSettings, served.folder / "stations/box.toml").broker
+    link, thief = _connected(new, messages.down("box", "+")), Link(old, messages.down("box", "+"))
+    wait_for(lambda: _is_answered(link, "box"))
+    wait_for(lambda: _hear(thief, seconds=0.1) or "refused" in thief.problem)
+    assert not thief.connections
+
+
+def test_a_study_is_served_once(served, ringless):
     assert "already being served" in ringless("serve", "--study", served.folder, fails=True)
-
-
-@pytest.mark.skipif(not shutil.which("mosquitto"), reason="Mosquitto is not installed")
-def test_a_study_can_use_mosquitto_with_the_shipped_acl(study, tmp_path):
-    (port,) = free_ports(1)
-    outside = BrokerAccess(hosts=["127.0.0.1"], port=port, username=messages.SERVER_USER, password="secret", tls=False)
-    study = with_settings(study, external_broker=outside)
-    oak, passwords = _access(study, "oak"), tmp_path / "passwords"
-    passwords.write_text(f"{outside.username}:secret\noak:{oak.password}\n")
-    subprocess.run(["mosquitto_passwd", "-U", passwords], check=True)
-    acl = Path(__file__).parents[1] / "deploy" / "mosquitto.acl"
-    # `user root` only keeps a broker started by root from giving up its right to read these files.
-    (tmp_path / "conf").write_text(f"user root\nlistener {port} 127.0.0.1\npassword_file {passwords}\nacl_file {acl}\n")
-    journal, content = Journal(tmp_path / "card"), bytes(range(256)) * 1000
-    journal.add_picture(a_picture(0, content), content)
-    station = ["--settings", study.folder / "stations" / "oak.toml", "--data", journal.folder]
-    with subprocess.Popen(["mosquitto", "-c", tmp_path / "conf"]) as broker:
-        try:
-            with (
-                running("ringless_server", "serve", "--study", study.folder, log=tmp_path / "log"),
-                running("ringless_device", "sync", *station, log=tmp_path / "log"),
-            ):
-                wait_for(lambda: journal.backlog()[0] == 0)
-        finally:
-            broker.terminate()
-    (row,) = rows(study, schema.pictures)
-    assert (study.media / row.path).read_bytes() == content

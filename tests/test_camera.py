@@ -96,7 +96,7 @@ def _watch(settings, folder, seconds, each=lambda now: None):
         scene.seconds = step / 50
         each(scene.seconds)
         photographer.step()
-    journal.set_received(journal.unsent_records(999))
+    journal.set_received(one.id for one in journal.unsent_records(999))
     return sorted(journal.unsent_files(999), key=lambda picture: picture.stamp.monotonic)
 
 

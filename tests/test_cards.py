@@ -1,16 +1,18 @@
 """Stations with no network."""
 
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from ringless_device.changes import Changes
 from ringless_device.journal import Journal
 from ringless_device.stick import trade
 from ringless_server import schema
 from ringless_server.bundles import choose_bundle
 from ringless_shared import bundle
-from scaffold import BOOT, a_picture, a_read, a_station, make_study, rows, send, stamp
+from scaffold import BOOT, a_picture, a_read, a_station, altered, make_study, rows, send, stamp
 
 
 def _collect(journal, first, count=3):
@@ -25,7 +27,7 @@ def _collect(journal, first, count=3):
 def field(study, tmp_path):
     (tmp_path / "stick").mkdir()
     field = SimpleNamespace(settings=a_station(study), journal=Journal(tmp_path / "card"), stick=tmp_path / "stick")
-    field.visit = lambda: " ".join(trade(field.settings, field.journal, field.stick))
+    field.visit = lambda: " ".join(trade(Changes(field.settings, field.journal.folder), field.journal, field.stick))
     return field
 
 
@@ -69,7 +71,7 @@ def test_a_file_damaged_on_the_stick_gets_no_receipt_and_comes_again(field, stud
 def test_forged_receipts_and_other_stations_receipts_delete_nothing(field, study, ringless, tmp_path):
     _collect(field.journal, 0)
     field.visit()
-    trade(a_station(study, "elm"), Journal(tmp_path / "elm"), field.stick)
+    trade(Changes(a_station(study, "elm"), tmp_path / "elm"), Journal(tmp_path / "elm"), field.stick)
     ringless("import", "card", field.stick, "--study", study.folder)
     ours, theirs = (next(field.stick.glob(f"*/{name}/answers.jsonl")) for name in ("oak", "elm"))
     ours.write_bytes(ours.read_bytes().replace(b'"wanted":[]', b'"wanted": []'))
@@ -94,11 +96,22 @@ def test_a_bundle_travels_on_the_stick_and_an_old_stick_does_not_bring_it_again(
     settings, journal, name = a_station(trained), Journal(tmp_path / "card"), choose_bundle(trained, None).name
     (stick := tmp_path / "stick").mkdir()
     ringless("deploy", "--stick", stick, "--study", trained.folder)
-    trade(settings, journal, stick)
+    trade(changes := Changes(settings, journal.folder), journal, stick)
     assert journal.note("received") == bundle.verify(journal.folder / "bundles" / name, settings.public_key).name
-    journal.set_notes(received="a newer one")
-    trade(settings, journal, stick)
-    assert journal.note("received") == "a newer one"
+    old, newer = Path(shutil.copytree(stick, tmp_path / "old stick")), altered(trained, name).name
+    ringless("station", "set", "oak", "visit_gap=9", "--study", trained.folder)
+    ringless("deploy", newer, "--stick", stick, "--study", trained.folder)
+    for one in (stick, old):
+        trade(changes, journal, one)
+        assert (journal.note("received"), changes.settings().visit_gap) == (newer, 9)
+
+
+def test_a_link_on_a_stick_leads_nowhere_else(field, study, ringless, tmp_path):
+    field.visit()
+    (folder,) = field.stick.glob("*/oak")
+    folder.symlink_to(folder.rename(tmp_path / "elsewhere"))
+    assert "leads out of" in ringless("import", "card", field.stick, "--study", study.folder, fails=True)
+    assert not (tmp_path / "elsewhere" / "answers.jsonl").exists()
 
 
 def test_a_card_pulled_from_a_running_station_gives_everything_and_is_not_written(field, study, ringless, tmp_path):

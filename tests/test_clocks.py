@@ -12,7 +12,7 @@ from ringless_server import schema
 from ringless_server.demo.processes import running
 from ringless_server.stations import add_station
 from ringless_shared.messages import Time
-from ringless_shared.records import RECORD, ClockFix, Stamp
+from ringless_shared.records import ClockFix, Stamp
 from scaffold import BOOT, NOON, a_picture, a_read, rows, send, stamp, table, wait_for
 
 LATER = 1_900_000_000
@@ -29,7 +29,8 @@ def _fix(seconds, wrong_by=0):
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_fix_dates_its_boot_whichever_arrives_first(order, study, ringless, tmp_path):
+def test_a_fix_dates_its_boot_whichever_arrives_first(order, any_study, ringless, tmp_path):
+    study = any_study
     records = [_lost(a_read(10)), _lost(a_picture(20, b"x")), _lost(a_read(30), "c" * 32)]
     for batch in [records, [_fix(50, wrong_by=8 * 3600)], [_fix(100)]][::order]:
         send(study, "oak", batch)
@@ -50,7 +51,7 @@ def station(tmp_path, monkeypatch):
 
 
 def _sources(journal):
-    return [RECORD.validate_json(body).source for body in journal.unsent_records(9).values()]
+    return [one.source for one in journal.unsent_records(9)]
 
 
 def test_the_server_overrules_a_wrong_rtc_and_the_network_overrules_both(station, tmp_path):

@@ -92,7 +92,7 @@ def test_the_doctor_borrows_the_hardware_of_a_healthy_station_and_gives_it_back(
         code, said = _doctor(options, reader)
         assert code == 0 and f"read {OTHER_TAG}" in said and "the server answers" in said, said
         wait_for(lambda: reader.send(TAG) or journal.counts().get("picture"))
-    assert OTHER_TAG not in "".join(body for body, _ in journal.undelivered())
+    assert OTHER_TAG not in "".join(one.model_dump_json() for one, _ in journal.undelivered())
 
 
 def test_the_doctor_names_each_fault(study, tmp_path):

@@ -14,6 +14,11 @@ BODY = np.zeros((32, 48), np.uint8, order="F")
 BODY[6:16, 4:24] = 1
 
 
+@pytest.fixture
+def study(any_study):
+    return any_study
+
+
 def _coco(**annotation):
     return {
         "images": [{"id": 1, "file_name": "pictures/a.jpg", "width": 48, "height": 32}],

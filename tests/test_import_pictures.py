@@ -11,6 +11,11 @@ from ringless_shared.tables import write_table
 from scaffold import TAG, jpeg, noise, rows, table, write_noise
 
 
+@pytest.fixture
+def study(any_study):
+    return any_study
+
+
 def _listed(tmp_path, text, order=None):
     (tmp_path / "list.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
     found = list_media([tmp_path / "list.csv"], order)

@@ -17,6 +17,11 @@ RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\t
 
 
 @pytest.fixture
+def study(any_study):
+    return any_study
+
+
+@pytest.fixture
 def bring(study, ringless):
     return lambda *arguments, **options: ringless("import", *arguments, "--study", study.folder, **options)
 

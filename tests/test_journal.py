@@ -11,7 +11,7 @@ def test_a_record_is_kept_once_and_waits_for_its_receipt(tmp_path):
     read = a_read(1)
     Journal(tmp_path).add(read, read)
     journal = Journal(tmp_path)
-    assert list(journal.unsent_records(10)) == [read.id]
+    assert journal.unsent_records(10) == [read]
     journal.set_received([read.id])
     assert journal.backlog() == (0, 0)
 

@@ -1,6 +1,5 @@
 """A station's work on sound, with real models on simulated nights."""
 
-import json
 import shutil
 import uuid
 
@@ -9,11 +8,12 @@ import pytest
 
 from ringless_device.journal import SCANNED, Journal
 from ringless_device.listening import Listen
+from ringless_device.running import Running
 from ringless_device.simulated.night import replay_night
 from ringless_device.updater import bundle_folder
 from ringless_models.sound.files import read_clip
 from ringless_server import schema
-from ringless_server.bundles import choose_bundle, new_draft, next_name, publish
+from ringless_server.bundles import choose_bundle
 from ringless_server.demo.listening import MIDNIGHT, PAPAROA, mark_night
 from ringless_server.demo.night import record, record_night
 from ringless_server.demo.processes import running
@@ -21,7 +21,7 @@ from ringless_server.stations import add_station
 from ringless_shared import bundle, settings
 from ringless_shared.records import Sound
 from ringless_shared.station_settings import StationSettings
-from scaffold import rows, send, stamp, table, wait_for
+from scaffold import publish, rows, send, stamp, table, wait_for
 
 CALLS = [(1, 20), (2, 58.5), (3, 100), (4, 176.5)]
 """The second lies across two recordings, and the last ends with the night."""
@@ -47,13 +47,12 @@ class Station:
 
     def work(self):
         """As a daemon that has just started."""
-        listen = Listen(self.config, self.journal)
+        listen = Listen(self.journal, Running(self.config, self.journal))
         while listen.step():
             pass
 
     def sounds(self, purpose):
-        records = map(json.loads, self.journal.unsent_records(999).values())
-        return [Sound(**one) for one in records if one.get("purpose") == purpose]
+        return [one for one in self.journal.unsent_records(999) if isinstance(one, Sound) and one.purpose == purpose]
 
     def has_each_call_once(self):
         bounds = [
@@ -92,13 +91,13 @@ def test_with_no_detector_a_loud_event_is_sent_and_the_night_is_scanned_when_one
 def test_another_detector_scans_again_and_replaces_only_the_calls_that_it_hears_otherwise(
     heard, station, ringless, tmp_path
 ):
-    good, draft = choose_bundle(heard, None), new_draft(heard)
+    good = choose_bundle(heard, None)
     spec = bundle.verify(good, None).detector
     # ONNX passes over a field that it does not know, so this is another file with the same network.
-    (draft / spec.model).write_bytes((good / spec.model).read_bytes() + b"\xf8\x7f\x01")
+    files = {spec.model: (good / spec.model).read_bytes() + b"\xf8\x7f\x01"}
     worse = spec.model_copy(update={"kinds": ("duet", "owl", "male")})
     station.record(3)
-    for folder in (publish(heard, draft, next_name(heard), bundle.Models(detector=worse)), good):
+    for folder in (publish(heard, bundle.Models(detector=worse), files), good):
         station.install(folder)
         station.work()
     assert [one.call.kind for one in station.sounds("call")] == ["male", "owl", "male", "owl", "female", "female"]

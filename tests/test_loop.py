@@ -36,7 +36,7 @@ def test_a_station_collects_gets_bundles_while_running_and_names_untagged_birds(
             assert sum(one.individual == tag_of(50) for one in labelled_pictures(trained, np.inf)[0]) == 12
 
             wait_for(lambda: "oak: online" in ringless("status", *here))
-            assert f"oak runs {first}\n" in ringless("deploy", *here)
+            assert f"oak runs {first}" in ringless("deploy", *here)
             write_table(tmp_path / "truth.csv", TRUTH_COLUMNS, station.play(later, tags=False))
             station.await_delivery()
 

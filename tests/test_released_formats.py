@@ -44,7 +44,7 @@ def test_a_journal_of_format_1(tmp_path):
             (picture.id, picture.model_dump_json(exclude={"individual"})),
         )
     journal = Journal(tmp_path)
-    assert (list(journal.unsent_records(9)), journal.unsent_files(9)) == ([read.id], [picture])
+    assert (journal.unsent_records(9), journal.unsent_files(9)) == ([read], [picture])
     assert (journal.note("running"), journal.last_read()) == ("0001-abcdef", read)
     journal.add_sound(b"flac", False, purpose="recording", stamp=stamp(3), take=BOOT, offset=0, seconds=60)
     assert Journal(tmp_path).unscanned() == 1

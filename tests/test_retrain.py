@@ -121,7 +121,7 @@ def test_training_resumed_in_mid_stage_ends_as_if_unbroken(tmp_path, monkeypatch
 def test_any_timm_backbone_can_be_named(backbone, tmp_path, ringless):
     study = _cropped_study(tmp_path, backbone=backbone)
     ringless("retrain", "--weights", "none", "--steps", 2, "--study", study.folder)
-    Recogniser(choose_bundle(study, None)).try_out()
+    assert Recogniser(choose_bundle(study, None)).identify(open_picture(tmp_path / "0-0.jpg"), cropped=True)
     assert "no finder" in ringless(
         "find", tmp_path / "0-0.jpg", "--csv", tmp_path / "x.csv", "--study", study.folder, fails=True
     )

@@ -1,5 +1,7 @@
 import uuid
 
+import pytest
+
 from ringless_server import ingest
 from ringless_server.stations import add_station
 from ringless_shared.messages import Heartbeat, Refusal
@@ -17,6 +19,11 @@ BEAT = Heartbeat(
     reader=True,
     free_bytes=0,
 )
+
+
+@pytest.fixture
+def study(any_study):
+    return any_study
 
 
 def test_tagged_pictures_with_no_bird_found_ask_for_boxes(study, ringless):

@@ -27,7 +27,7 @@ _SAVES_ON_THE_WAY_OUT = ("reader", "recorder")
 _HEALTHY_SECONDS, _LONGEST_DELAY = 120, 60
 
 
-class _DoctorHasCome(BaseException):
+class _StartAfresh(BaseException):
     pass
 
 
@@ -45,7 +45,7 @@ def _back_off(name: str, journal: Journal) -> None:
     time.sleep(delay)
 
 
-def _pulse_of(name: str, journal: Journal) -> Pulse:
+def _pulse_of(name: str, journal: Journal, outdated: Callable[[], bool]) -> Pulse:
     last: float | None = None
     stopped: list[object] = []
     if name in _SAVES_ON_THE_WAY_OUT:
@@ -62,14 +62,21 @@ def _pulse_of(name: str, journal: Journal) -> Pulse:
         if last is None or time.monotonic() - last >= 1:
             last = time.monotonic()
             notify("WATCHDOG=1")
-            if name in HOLDS_HARDWARE and is_held(journal.folder, "doctor"):
-                raise _DoctorHasCome
+            if outdated() or (name in HOLDS_HARDWARE and is_held(journal.folder, "doctor")):
+                raise _StartAfresh
+        if journal.replaced and name not in HOLDS_HARDWARE:
+            raise _StartAfresh
 
     return pulse
 
 
-def run_daemon(name: str, journal: Journal, work: Callable[[Pulse], None]) -> NoReturn:
-    """It leaves without Python's tidying up, in which a hung camera would hang again."""
+def run_daemon(
+    name: str, journal: Journal, work: Callable[[Pulse], None], outdated: Callable[[], bool] = lambda: False
+) -> NoReturn:
+    """It starts afresh when its settings are `outdated`.
+
+    It leaves without Python's tidying up, in which a hung camera would hang again.
+    """
     while name in HOLDS_HARDWARE and is_held(journal.folder, "doctor"):
         notify("WATCHDOG=1\nEXTEND_TIMEOUT_USEC=60000000")
         time.sleep(0.3)
@@ -78,8 +85,8 @@ def run_daemon(name: str, journal: Journal, work: Callable[[Pulse], None]) -> No
     try:
         if "NOTIFY_SOCKET" in os.environ:
             _back_off(name, journal)
-        work(_pulse_of(name, journal))
-    except _DoctorHasCome:
+        work(_pulse_of(name, journal, outdated))
+    except _StartAfresh:
         journal.set_notes(**{f"started:{name}": None})
         os.closerange(3, 4096)
         os.execv(sys.executable, sys.orig_argv)

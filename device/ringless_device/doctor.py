@@ -19,7 +19,6 @@ from ringless_device.microphone import DEAD_LEVEL, MicrophoneFault, SoundCard
 from ringless_device.reader import Reader, wait_for_any
 from ringless_device.room import days_left
 from ringless_device.timekeeper import Timekeeper, rtc_time
-from ringless_device.updater import bundle_folder
 from ringless_shared import durable, messages
 from ringless_shared.errors import RinglessError
 from ringless_shared.link import Link
@@ -152,13 +151,11 @@ class Doctor:
         return f"{'not measured on this board' if health.under_voltage() is None else 'steady'}{warmth}"
 
     def _bundle(self) -> str:
-        from ringless_models.recogniser import Recogniser
-        from ringless_models.sound.listener import Listener
+        from ringless_device import trial
 
         if refusal := health.heartbeat(self._journal).refusal:
             raise RinglessError(f"bundle {refusal.bundle} was refused: {refusal.reason}")
         if (name := self._journal.note("running")) is None:
             return "none yet; the station collects without one"
-        for models in (Recogniser, Listener):
-            models(bundle_folder(self._journal, name), self._settings.public_key).try_out()
+        trial.load(self._settings, self._journal, name, new=False)
         return f"{name} runs"

@@ -10,7 +10,7 @@ from pathlib import Path
 from ringless_device.clock import SystemClock
 from ringless_device.journal import Journal
 from ringless_device.locks import is_held
-from ringless_shared.messages import Heartbeat, Listening, Refusal
+from ringless_shared.messages import Heartbeat, Listening, Refusal, SettingsState
 
 SYS = Path("/sys/class")
 
@@ -92,4 +92,8 @@ def heartbeat(journal: Journal) -> Heartbeat:
         celsius=celsius(),
         under_voltage=under_voltage(),
         versions=_versions(),
+        serial=int(journal.note("serial") or 0),
+        steady=journal.note("steady"),
+        resent=int(journal.note("resent") or 0),
+        settings=SettingsState.model_validate_json(journal.note("settings") or "{}"),
     )

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 
 from ringless_device.journal import NEW, SCANNED, TO_SCAN_AGAIN, Journal
-from ringless_device.updater import bundle_folder
+from ringless_device.running import Running
 from ringless_models.sound.clip import Clip
 from ringless_models.sound.events import loudest_event
 from ringless_models.sound.listener import Listener
 from ringless_models.sound.scanner import Call, Scanner
 from ringless_shared.errors import RinglessError
 from ringless_shared.records import Heard, Sound
-from ringless_shared.station_settings import StationSettings
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +40,8 @@ class _Scan:
 
 
 class Listen:
-    def __init__(self, settings: StationSettings, journal: Journal) -> None:
-        self._settings, self._journal = settings, journal
+    def __init__(self, journal: Journal, running: Running) -> None:
+        self._journal, self._running = journal, running
         self._listener: Listener | None = None
         self._name: str | None = None
         self._scans: dict[int, _Scan] = {}
@@ -63,7 +62,8 @@ class Listen:
             if scan and recording and (recording.take != take or abs(recording.offset - scan.position) > 0.01):
                 self._finish(queue)
             elif recording:
-                self._scan(queue, recording)
+                with self._running.at_work():
+                    self._scan(queue, recording)
             elif scan and not (queue == NEW and take == open_take):
                 self._finish(queue)
             else:
@@ -72,22 +72,15 @@ class Listen:
         return False
 
     def _follow_bundle(self) -> None:
-        """A bundle has been tried before it is called running."""
-        name = self._journal.note("running")
-        if name and name != self._name:
-            self._name = name
-            try:
-                listener = Listener(bundle_folder(self._journal, name), self._settings.public_key)
-            except RinglessError as error:
-                log.error("Cannot listen with bundle %s: %s", name, error)
-                return
+        if (loaded := self._running.loaded) and (listener := loaded.listener) and listener is not self._listener:
+            self._name = loaded.name
             # What was half scanned is not marked done, and is heard again from its start.
             self._listener, self._scans = listener, {}
             if listener.detector_sha256:
                 self._journal.set_detector(listener.detector_sha256)
             else:
                 self._journal.set_notes(detector=None)
-            self._journal.set_notes(listening_with=name)
+            self._journal.set_notes(listening_with=loaded.name)
 
     def _read(self, recording: Sound) -> Clip | None:
         try:

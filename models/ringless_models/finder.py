@@ -44,11 +44,17 @@ class Finder:
         self._runtime = runtime
         self.spec = spec
 
+    def _run(self, pixels: np.ndarray) -> list[np.ndarray]:
+        return [out[0] for out in self._runtime.run(to_input(pixels[None], self.spec.input))]
+
+    def outputs(self, picture: Image.Image) -> list[np.ndarray]:
+        return self._run(letterbox(picture, self.spec.input)[0])
+
     def find(self, picture: Image.Image, least: float | None = None) -> list[Found]:
         """Birds that score `least` or more (by default the finder's threshold), surest first."""
         least = self.spec.threshold if least is None else least
         pixels, scale = letterbox(picture, self.spec.input)
-        logits, sides, blends, layers = (out[0] for out in self._runtime.run(to_input(pixels[None], self.spec.input)))
+        logits, sides, blends, layers = self._run(pixels)
         scores = 1 / (1 + np.exp(-logits[0].clip(-30, 30)))
         rows, columns = np.nonzero(scores > 0.05)
         scores, blends = scores[rows, columns], blends[:, rows, columns].T

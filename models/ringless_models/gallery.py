@@ -14,6 +14,9 @@ from ringless_shared.records import NOT_OURS, UNKNOWN, Verdict
 NEVER = 2.0
 """A threshold that no score reaches."""
 
+HELD_BACK = "held-back-"
+"""Before a gallery's file name: the one that has yet to take in the validation days, for testing on those."""
+
 HALF_LIFE_DAYS = 30
 _MOST_PER_BIRD = 32
 _NEIGHBOURS = 3

@@ -58,11 +58,3 @@ class Recogniser:
             box, score = (found.box, found.score) if found else ((0, 0, *picture.size), 1.0)
             sightings.append(Sighting(box, score, self.gallery.looks(embedding), scores, self.gallery.verdict(scores)))
         return sightings
-
-    def try_out(self) -> None:
-        """Run each model once, so that one that cannot run here fails now."""
-        blank = Image.new("RGB", (64, 64))
-        if self.finder:
-            self.find(blank)
-        if self.sight:
-            self.identify(blank, cropped=True)

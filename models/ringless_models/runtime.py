@@ -24,7 +24,10 @@ class OnnxRuntime:
         # Each model would otherwise keep the most that it ever needed, though only one runs at a time.
         options.enable_cpu_mem_arena = False
         options.log_severity_level = 3
-        self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        try:
+            self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        except Exception as error:  # Its errors have no base class of their own.
+            raise RinglessError(f"onnxruntime {onnxruntime.__version__} cannot load {path.name}: {error}") from None
         self._input = self._session.get_inputs()[0].name
 
     def run(self, batch: np.ndarray) -> list[np.ndarray]:

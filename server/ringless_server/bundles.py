@@ -1,36 +1,91 @@
-"""A study's bundles, and which of them the stations should run."""
+"""A study's bundles."""
 
+import json
 import re
 import secrets
 import shutil
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
+from ringless_server.deployments import taken_back
+from ringless_server.fleet import EVERYONE
+from ringless_server.gate.decision import read_decision
 from ringless_server.study import Study
 from ringless_shared import bundle, durable
 from ringless_shared.bundle import Models
 from ringless_shared.errors import RinglessError
 
+REPORT = "report.json"
+
 _NAME = re.compile(r"[0-9]{4,}-[0-9a-f]{6}")
 
 
-def all_bundles(study: Study) -> list[Path]:
+def bundles_in(place: Path) -> list[Path]:
     """Oldest first."""
-    folders = [folder for folder in study.bundles.glob("*") if _NAME.fullmatch(folder.name)]
-    return sorted(folders, key=_number)
+    return sorted((folder for folder in place.glob("*") if _NAME.fullmatch(folder.name)), key=_number)
+
+
+def all_bundles(study: Study) -> list[Path]:
+    return bundles_in(study.bundles)
 
 
 def _number(folder: Path) -> int:
     return int(folder.name.split("-")[0])
 
 
-def choose_bundle(study: Study, name: str | None) -> Path:
-    """A bundle by name, number or folder; by default the newest."""
+@lru_cache(256)
+def _summary(folder: Path) -> dict[str, Any]:
+    """Of the report, whose own types would load the libraries that running a model needs."""
+    report = json.loads((folder / REPORT).read_bytes()) if (folder / REPORT).exists() else {}
+    sight = report.get("sight") or {}
+    figures = sight.get("figures", {})
+    return {
+        "group": report.get("group", EVERYONE),
+        "birds": [*figures.get("trained_on", []), *sight.get("enrolled", [])],
+        "rates": [figures["accuracy"][one] for one in ("named_rightly", "named_wrongly")] if figures else None,
+    }
+
+
+def group_of(folder: Path) -> str:
+    return _summary(folder)["group"]
+
+
+def known_by_sight(folder: Path) -> list[str]:
+    return _summary(folder)["birds"]
+
+
+def validation_of(folder: Path) -> dict[Any, int]:
+    """How the sight model's validation pictures were named."""
+    if (rates := _summary(folder)["rates"]) is None:
+        return {}
+    right, wrong = (one["hits"] for one in rates)
+    return {"right": right, "wrong": wrong, "unknown": rates[0]["of"] - right - wrong}
+
+
+def newest_bundle(study: Study, group: str = EVERYONE, unproven: bool = False) -> Path | None:
+    """That the gate or a person let through and nobody took back. With `unproven`, also one that awaits evidence."""
+    withdrawn = taken_back(study)
+    for folder in reversed(all_bundles(study)):
+        decision = read_decision(folder)
+        fit = decision is None or decision.lets_through or (unproven and decision.outcome == "thin")
+        if fit and folder.name not in withdrawn and group_of(folder) == group:
+            return folder
+    return None
+
+
+def choose_bundle(study: Study, name: str | None, group: str = EVERYONE) -> Path:
+    """A bundle by name, number or folder; by default the newest that passed the gate."""
     folders = all_bundles(study)
     if name is None:
         if not folders:
             raise RinglessError("the study has no bundle yet. Run `ringless retrain`.")
-        return folders[-1]
+        if folder := newest_bundle(study, group) or (group != EVERYONE and newest_bundle(study)):
+            return folder
+        raise RinglessError(
+            "no bundle is both fit for use and for the whole study. Name one; `ringless status` lists them."
+        )
     for folder in folders:
         if name in (folder.name, folder.name.split("-")[0], str(_number(folder))):
             return folder
@@ -52,7 +107,7 @@ def next_name(study: Study) -> str:
     return f"{max(map(_number, all_bundles(study)), default=0) + 1:04d}-{secrets.token_hex(3)}"
 
 
-def publish(study: Study, draft: Path, name: str, models: Models) -> Path:
+def seal(study: Study, draft: Path, name: str, models: Models) -> None:
     files = {
         file: bundle.File(sha256=durable.sha256(draft / file), size=(draft / file).stat().st_size)
         for file in sorted(models.needed_files)
@@ -60,5 +115,3 @@ def publish(study: Study, draft: Path, name: str, models: Models) -> Path:
     created = datetime.now(UTC).isoformat(timespec="seconds")
     manifest = bundle.Manifest(format=models.least_format, name=name, created=created, files=files, **dict(models))
     bundle.seal(draft, manifest, study.keys.signing)
-    durable.move(draft, study.bundles / name)
-    return study.bundles / name

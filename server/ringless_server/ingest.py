@@ -6,15 +6,17 @@ import logging
 import re
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import ValidationError
-from sqlalchemy import Connection, Table, func, select
+from sqlalchemy import Connection, Table, bindparam, func, select
+from sqlalchemy.exc import DataError, IntegrityError
 
 from ringless_server import schema
 from ringless_server.clocks import Fixes
-from ringless_server.rollout import ONLINE_SECONDS
+from ringless_server.fleet import ONLINE_SECONDS
 from ringless_server.store import add_new
 from ringless_server.study import Study
 from ringless_shared import durable
@@ -27,13 +29,27 @@ from ringless_shared.transfer import Chunk, receive
 log = logging.getLogger(__name__)
 
 _ID = re.compile(r"[0-9a-f]{32}")
+_MOST_SET_ASIDE, _BYTES_SET_ASIDE = 1000, 100_000
+_UNSTORABLE = (DataError, IntegrityError, ValueError, OverflowError)
+_FILES = {
+    table: select(*table.c["id", "station", "path", "size", "sha256", "arrived"]).where(
+        table.c.id.in_(bindparam("keys", expanding=True))
+    )
+    for table in (schema.pictures, schema.sounds)
+}
 
 
 def set_aside(study: Study, station: str, content: bytes, reason: str) -> None:
-    path = study.folder / "refused" / station / hashlib.sha256(content).hexdigest()[:16]
+    """The oldest make way, so that one station cannot fill the disk."""
+    folder = study.folder / "refused" / station
+    path = folder / hashlib.sha256(content).hexdigest()[:16]
     log.warning("Set aside a message from %s as %s: %s", station, path, reason)
-    durable.write(path, content)
-    durable.write(path.with_suffix(".reason"), reason.encode())
+    if len(reasons := list(folder.glob("*.reason"))) >= _MOST_SET_ASIDE:
+        for old in sorted(reasons, key=lambda file: file.stat().st_mtime)[: _MOST_SET_ASIDE // 10]:
+            old.with_suffix("").unlink(missing_ok=True)
+            old.unlink()
+    durable.write(path, content[:_BYTES_SET_ASIDE])
+    durable.write(path.with_suffix(".reason"), reason.encode(errors="replace"))
 
 
 def _row(study: Study, record: Record, station: str) -> tuple[Table, dict[str, Any]]:
@@ -74,7 +90,8 @@ def _store(study: Study, connection: Connection, station: str, records: list[Rec
         add_new(connection, table, values)
 
 
-def store_records(study: Study, station: str, batch: Batch) -> Receipt:
+def _valid(study: Study, station: str, batch: Batch) -> tuple[list[Record], list[str]]:
+    """And the ids of those that were set aside."""
     records, refused = [], []
     for raw in batch.records:
         try:
@@ -83,56 +100,111 @@ def store_records(study: Study, station: str, batch: Batch) -> Receipt:
             set_aside(study, station, json.dumps(raw).encode(), explain(error))
             if _ID.fullmatch(key := str(raw.get("id"))):
                 refused.append(key)
-    with study.store.begin() as connection:
-        _store(study, connection, station, records)
-    return Receipt(stored=[record.id for record in records], refused=refused)
+    return records, refused
 
 
-def _file_record(connection: Connection, station: str, key: str) -> tuple[Table, Any]:
-    for table in (schema.pictures, schema.sounds):
-        if file := connection.execute(select(table).where(table.c.id == key, table.c.station == station)).first():
-            break
-    return table, file
+def _already_here(connection: Connection, station: str, records: list[Record]) -> list[str]:
+    """Of the records' files. A station that sends everything again is spared these."""
+    found: list[str] = []
+    for kind, table in ((Picture, schema.pictures), (Sound, schema.sounds)):
+        if keys := [one.id for one in records if isinstance(one, kind)]:
+            rows = connection.execute(select(*table.c["id", "station", "arrived"]).where(table.c.id.in_(keys)))
+            found += [row.id for row in rows if row.station == station and row.arrived]
+    return found
 
 
-def _note_arrival(connection: Connection, table: Table, file: Any) -> None:
-    if file.arrived is None:
-        done = {"request": None} if table is schema.sounds else {}
-        connection.execute(table.update().where(table.c.id == file.id).values(arrived=time.time(), **done))
+def store_batches(study: Study, batches: Sequence[tuple[str, Batch]]) -> list[tuple[str, Receipt, list[str]]]:
+    """For each, its station, its receipt, and the ids whose files are here already."""
+    checked = [(station, *_valid(study, station, batch)) for station, batch in batches]
+    if not checked:
+        return []
+    try:
+        with study.store.begin() as connection:
+            here = [_already_here(connection, station, records) for station, records, _ in checked]
+            for station, records, _ in checked:
+                _store(study, connection, station, records)
+    except _UNSTORABLE:
+        here = [[] for _ in checked]
+        for station, records, refused in checked:
+            for record in list(records):
+                try:
+                    with study.store.begin() as connection:
+                        _store(study, connection, station, [record])
+                except _UNSTORABLE as error:
+                    set_aside(study, station, record.model_dump_json().encode(), str(error).splitlines()[0])
+                    records.remove(record)
+                    refused.append(record.id)
+    return [
+        (station, Receipt(stored=[record.id for record in records], refused=refused), stored)
+        for (station, records, refused), stored in zip(checked, here, strict=True)
+    ]
 
 
-def store_chunk(study: Study, station: str, chunk: Chunk) -> Held:
+def store_records(study: Study, station: str, batch: Batch) -> Receipt:
+    return store_batches(study, [(station, batch)])[0][1]
+
+
+def _file_records(connection: Connection, keys: set[str]) -> dict[tuple[str, str], tuple[Table, Any]]:
+    """By station and id."""
+    found: dict[tuple[str, str], tuple[Table, Any]] = {}
+    for table, query in _FILES.items():
+        if lacking := keys - {key for _, key in found}:
+            found |= {(row.station, row.id): (table, row) for row in connection.execute(query, {"keys": list(lacking)})}
+    return found
+
+
+def _note_arrivals(study: Study, files: list[tuple[Table, Any]]) -> None:
+    if new := [(table, file.id) for table, file in files if file.arrived is None]:
+        with study.store.begin() as connection:
+            for table in {table for table, _ in new}:
+                these = table.update().where(table.c.id.in_([key for own, key in new if own is table]))
+                connection.execute(
+                    these.values(arrived=time.time(), **{"request": None} if "request" in table.c else {})
+                )
+
+
+def checked_chunk(payload: bytes) -> Chunk:
+    chunk = Chunk.unpack(payload)
     if not _ID.fullmatch(chunk.key):
         raise RinglessError("a chunk does not name a record")
-    with study.store.begin() as connection:
-        table, file = _file_record(connection, station, chunk.key)
-        if file is None:
-            return Held(key=chunk.key, size=0, lost=True)
-        held = receive(chunk, study.media / ".incoming" / file.id, study.media / file.path, file.size, file.sha256)
-        if held == file.size:
-            _note_arrival(connection, table, file)
-        return Held(key=chunk.key, size=held)
+    return chunk
 
 
-def has_file(study: Study, station: str, key: str) -> bool:
+def store_chunks(study: Study, chunks: Sequence[tuple[str, Chunk]]) -> list[tuple[str, Held]]:
+    """One answer for each file, however many of its chunks came."""
+    if not chunks:
+        return []
     with study.store.connect() as connection:
-        file = _file_record(connection, station, key)[1]
-    return bool(file and file.arrived and (study.media / file.path).exists())
+        files = _file_records(connection, {chunk.key for _, chunk in chunks})
+    held: dict[tuple[str, str], int] = {}
+    for station, chunk in chunks:
+        held[station, chunk.key] = 0
+        if known := files.get((station, chunk.key)):
+            file = known[1]
+            partial, target = study.media / ".incoming" / file.id, study.media / file.path
+            held[station, chunk.key] = receive(chunk, partial, target, file.size, file.sha256)
+    _note_arrivals(study, [files[one] for one, size in held.items() if one in files and size == files[one][1].size])
+    return [
+        (station, Held(key=key, size=size, lost=(station, key) not in files)) for (station, key), size in held.items()
+    ]
 
 
-def store_file(study: Study, station: str, key: str, source: Path) -> bool:
-    """A record's file, all at once. False if `source` is not that file."""
-    with study.store.begin() as connection:
-        table, file = _file_record(connection, station, key)
-        if file is None or source.stat().st_size != file.size:
-            return False
-        content = source.read_bytes()
-        if hashlib.sha256(content).hexdigest() != file.sha256:
-            return False
+def store_file(study: Study, station: str, key: str, source: Path) -> Literal["had", "new", "damaged", "absent"]:
+    """A record's file, all at once."""
+    with study.store.connect() as connection:
+        known = _file_records(connection, {key}).get((station, key))
+    if known and known[1].arrived and (study.media / known[1].path).exists():
+        return "had"
+    if known is None or not source.is_file():
+        return "absent"
+    file = known[1]
+    if source.stat().st_size != file.size or hashlib.sha256(content := source.read_bytes()).hexdigest() != file.sha256:
+        return "damaged"
+    if not (study.media / file.path).exists():
         durable.write(study.media / file.path, content)
-        (study.media / ".incoming" / file.id).unlink(missing_ok=True)
-        _note_arrival(connection, table, file)
-    return True
+    (study.media / ".incoming" / file.id).unlink(missing_ok=True)
+    _note_arrivals(study, [known])
+    return "new"
 
 
 def store_heartbeat(study: Study, station: str, heartbeat: Heartbeat, carried_since: float | None = None) -> None:

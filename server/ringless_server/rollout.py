@@ -1,104 +1,90 @@
-"""Which bundle the stations should run, and sending it to those that do not."""
+"""Sending orders, and bundles' files, to the stations that are online and lack them."""
 
 import logging
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import select
-
-from ringless_server import schema
+from ringless_server.deployments import advance_trials, due_to
+from ringless_server.fleet import Station
+from ringless_server.orders import ask_to_resend, bundle_order, other_orders, serial_for
 from ringless_server.study import Study
 from ringless_shared import bundle
 from ringless_shared.errors import RinglessError
-from ringless_shared.messages import Down, Heartbeat, Held, Offer
+from ringless_shared.messages import Down, Heartbeat, Held
 from ringless_shared.transfer import Patience, Sender
 
 log = logging.getLogger(__name__)
 
-ONLINE_SECONDS = 150
-"""Two and a half heartbeats."""
-
-_standing = (
-    select(schema.deployments).where(~schema.deployments.c.withdrawn).order_by(schema.deployments.c.number.desc())
-)
+Files = dict[str, tuple[Path, int]]
 
 
-def deployed(study: Study) -> str | None:
-    with study.store.connect() as connection:
-        newest = connection.execute(_standing.limit(1)).first()
-    return newest.bundle if newest else None
-
-
-def deploy(study: Study, folder: Path) -> str:
-    name = bundle.verify(folder, study.keys.public).name
-    if folder.resolve() != (study.bundles / name).resolve():
-        raise RinglessError(f"put the bundle in {study.bundles / name} first")
-    if name != deployed(study):
-        with study.store.begin() as connection:
-            connection.execute(schema.deployments.insert().values(bundle=name, utc=time.time(), withdrawn=False))
-    return name
-
-
-def roll_back(study: Study) -> str:
-    with study.store.begin() as connection:
-        last_two = connection.execute(_standing.limit(2)).all()
-        if len(last_two) < 2:
-            raise RinglessError("no earlier bundle was deployed, so there is none to go back to")
-        bundle.verify(study.bundles / last_two[1].bundle, study.keys.public)
-        newest = schema.deployments.c.number == last_two[0].number
-        connection.execute(schema.deployments.update().where(newest).values(withdrawn=True))
-    return last_two[1].bundle
-
-
-def needs_offer(heartbeat: Heartbeat, name: str) -> bool:
+def lacks(heartbeat: Heartbeat, name: str, serial: int) -> bool:
+    if heartbeat.serial not in (None, serial):
+        return (heartbeat.serial or 0) < serial
     return heartbeat.received != name and not (heartbeat.refusal and heartbeat.refusal.bundle == name)
 
 
 @dataclass
 class _Delivery:
+    orders: dict[Down, bytes]
+    files: Files
     sender: Sender = field(default_factory=Sender)
     patience: Patience = field(default_factory=Patience)
 
 
 class Rollout:
-    """A station answers an offer with how much of each file it holds, and the rest follows."""
+    """A station answers an order for a bundle with how much of each file it holds, and the rest follows."""
 
     def __init__(self, study: Study) -> None:
         self._study = study
-        self._name: str | None = None
-        self._offer: Offer | None = None
-        self._files: dict[str, tuple[Path, int]] = {}
+        self._verified: dict[tuple[str, float], Files] = {}
         self._deliveries: dict[str, _Delivery] = {}
 
-    def review(self) -> None:
-        """Catch up with the store: the deployed bundle, and which stations online lack it."""
-        name = deployed(self._study)
-        if name != self._name:
-            self._name, self._offer, self._deliveries = name, None, {}
-            folder = self._study.bundles / str(name)
-            files = bundle.verify(folder, self._study.keys.public).files
-            self._files = {file.sha256: (folder / part, file.size) for part, file in files.items()}
-            self._offer = bundle.read_offer(folder)
-        if name and self._offer:
-            online = select(schema.stations).where(schema.stations.c.last_seen > time.time() - ONLINE_SECONDS)
-            with self._study.store.connect() as connection:
-                lacking = [
-                    row.name for row in connection.execute(online) if needs_offer(Heartbeat(**row.heartbeat), name)
-                ]
-            self._deliveries = {station: self._deliveries.get(station) or _Delivery() for station in lacking}
+    def review(self, stations: list[Station]) -> None:
+        deployments, deliveries = advance_trials(self._study, stations), {}
+        for station in (one for one in stations if one.online):
+            assert station.heartbeat
+            if station.heartbeat.resent > station.resend:  # So this study is an older copy of the one that it knew.
+                with self._study.store.begin() as connection:
+                    ask_to_resend(connection, {station.name})
+            takes_orders = station.heartbeat.serial is not None
+            orders, files = other_orders(self._study, station) if takes_orders else {}, {}
+            if deployment := due_to(deployments, station):
+                serial, folder = serial_for(self._study, station, deployment), self._study.bundles / deployment.bundle
+                if lacks(station.heartbeat, folder.name, serial) and (files := self._files(deployment)):
+                    if takes_orders:
+                        orders["bundle"] = bundle_order(self._study, station.name, serial, folder)
+                    else:
+                        orders["offer"] = bundle.read_offer(folder).model_dump_json().encode()
+            if orders:
+                old = self._deliveries.get(station.name)
+                deliveries[station.name] = old if old and old.orders == orders else _Delivery(orders, files)
+        self._deliveries = deliveries
+
+    def _files(self, deployment: Any) -> Files:
+        """None for a damaged bundle, which holds up nothing else."""
+        folder, key = self._study.bundles / deployment.bundle, (deployment.bundle, deployment.utc)
+        if key not in self._verified:
+            try:
+                files = bundle.verify(folder, self._study.keys.public).files
+            except RinglessError as error:
+                log.error("Cannot send bundle %s: %s", folder.name, error)
+                files = {}
+            self._verified[key] = {file.sha256: (folder / name, file.size) for name, file in files.items()}
+        return self._verified[key]
 
     def held(self, station: str, held: Held, now: float) -> None:
-        if (delivery := self._deliveries.get(station)) and held.key in self._files:
-            delivery.sender.add(held.key, *self._files[held.key])
+        if (delivery := self._deliveries.get(station)) and held.key in delivery.files:
+            delivery.sender.add(held.key, *delivery.files[held.key])
             delivery.sender.held(held.key, held.size, now)
             delivery.patience.answered(now)
 
-    def due(self, now: float) -> Iterator[tuple[str, Down, Offer | bytes]]:
+    def due(self, now: float) -> Iterator[tuple[str, Down, bytes]]:
         for station, delivery in self._deliveries.items():
-            # Silence may mean that the station restarted and has forgotten the offer.
-            if self._offer and delivery.patience.exhausted(now):
-                yield station, "offer", self._offer
+            # Silence may mean that the station restarted and has forgotten the order.
+            if delivery.patience.exhausted(now):
+                yield from ((station, kind, order) for kind, order in delivery.orders.items())
             for chunk in delivery.sender.due(now):
                 yield station, "chunk", chunk.pack()

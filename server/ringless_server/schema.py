@@ -16,6 +16,8 @@ from sqlalchemy import (
     Table,
     Text,
     exists,
+    false,
+    text,
     true,
 )
 
@@ -38,7 +40,19 @@ stations = Table(
     _needed("password_sha256", Text),
     Column("last_seen", Double),
     Column("heartbeat", JSON),
+    _needed("group", Text, server_default=""),
+    _needed("revoked", Boolean, server_default=false()),
+    # The serials of its latest orders: for a bundle, to change settings, and to send everything again.
+    *(_needed(name, BigInteger, server_default="0") for name in ("serial", "changes_serial", "resend")),
+    Column("ordered", Text),
+    Column("changes", JSON),
+    Column("mosquitto_hash", Text),
 )
+
+users = Table("users", metadata, Column("name", Text, primary_key=True), _needed("password_sha256", Text))
+
+# A tag, or a name that was merged away. `individual` is never itself a name here.
+aliases = Table("aliases", metadata, Column("name", Text, primary_key=True), _needed("individual", Text))
 
 reads = Table(
     "reads",
@@ -78,6 +92,7 @@ pictures = Table(
     _needed("size", BigInteger),
     _needed("path", Text),  # under media/
     Column("arrived", Double),  # null until the file is whole
+    Index("pictures_of_a_boot", "station", "boot", "monotonic"),
 )
 
 labels = Table(
@@ -119,6 +134,11 @@ visits = Table(
     _needed("individual", Text),
     _needed("nearest", Text),
     _needed("score", Double),
+    Column("tag", Text),  # of the bird that it really was; empty if no tag says, and null until that is looked into
+    Column("day", Date),  # set with the tag
+    Index("visits_of_a_boot", "station", "boot", "monotonic"),
+    Index("visits_unmarked", "tag", sqlite_where=text("tag IS NULL"), postgresql_where=text("tag IS NULL")),
+    Index("visits_of_a_bundle", "bundle", "day"),
 )
 
 deployments = Table(
@@ -128,6 +148,10 @@ deployments = Table(
     _needed("bundle", Text),
     _needed("utc", Double),
     _needed("withdrawn", Boolean),
+    _needed("group", Text, server_default=""),
+    _needed("on_trial", Boolean, server_default=false()),
+    Column("canary", Text),
+    Column("why", Text),  # it was withdrawn
 )
 
 sounds = Table(
@@ -155,6 +179,7 @@ sounds = Table(
     Column("request", Text),  # wanted until a recording arrives, or gone if the station no longer has it
     Column("arrived", Double),
     Index("sounds_in_order", "purpose", "station", "utc"),
+    Index("sounds_of_a_boot", "station", "boot", "monotonic"),
     Index("sounds_requested", "request", "station"),
 )
 

@@ -5,16 +5,17 @@ import logging
 import socket
 import threading
 from contextlib import AsyncExitStack
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
-from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from filelock import FileLock, Timeout
 
 from ringless_server.broker import embedded_broker
 from ringless_server.exchange import Exchange
 from ringless_server.status import Status, study_status
 from ringless_server.study import Study
+from ringless_server.web.guard import Guard
 from ringless_shared.errors import RinglessError
 from ringless_shared.systemd import notify
 
@@ -23,8 +24,7 @@ log = logging.getLogger(__name__)
 
 def make_api(study: Study) -> FastAPI:
     api = FastAPI(title="Ringless", docs_url=None, redoc_url=None)
-    # Otherwise a web page could point its own host name at this machine and read the study.
-    api.add_middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"])
+    api.add_middleware(Guard, study=study)
 
     @api.get("/api/status")
     def status() -> Status:
@@ -33,22 +33,35 @@ def make_api(study: Study) -> FastAPI:
     return api
 
 
+def _tls(study: Study) -> dict[str, Any]:
+    pages = study.settings.web
+    if pages.is_local:
+        return {}
+    log.info("Each visitor needs a password from `ringless user add NAME`")
+    if pages.certificate and pages.key:
+        return {"ssl_certfile": study.folder / pages.certificate, "ssl_keyfile": study.folder / pages.key}
+    log.info("Browsers will ask about the certificate. Its SHA-256 fingerprint is %s", study.keys.fingerprint)
+    return {"ssl_certfile": study.keys.certificate, "ssl_keyfile": study.keys.certificate_key}
+
+
 async def serve(study: Study, with_broker: bool) -> None:
     async with AsyncExitStack() as stack:
         try:
             stack.enter_context(FileLock(study.folder / "serve.lock", timeout=1))
         except Timeout:
             raise RinglessError("this study is already being served") from None
-        port = study.settings.api_port
+        port, pages = study.settings.api_port, study.settings.web
+        family = socket.AF_INET6 if ":" in pages.listen else socket.AF_INET
         try:
-            listener = stack.enter_context(socket.create_server(("127.0.0.1", port)))
+            listener = stack.enter_context(socket.create_server((pages.listen, port), family=family))
         except OSError as error:
             raise RinglessError(f"the API cannot use port {port} ({error.strerror}). Change api_port.") from None
         if with_broker and not study.settings.external_broker:
             await stack.enter_async_context(embedded_broker(study))
             log.info("Broker on port %d", study.settings.broker.port)
-        log.info("Status at http://127.0.0.1:%d/api/status", port)
-        web = uvicorn.Server(uvicorn.Config(make_api(study), log_level="warning"))
+        log.info("Pages at %s://%s:%d/", "http" if pages.is_local else "https", pages.listen, port)
+        options: dict[str, Any] = {"log_level": "warning", "proxy_headers": False, "lifespan": "off", "ws": "none"}
+        web = uvicorn.Server(uvicorn.Config(make_api(study), **options, **_tls(study)))
         stop = threading.Event()
         exchange = asyncio.ensure_future(asyncio.to_thread(Exchange(study).run, stop))
         # A server that no longer stores anything must not look alive.

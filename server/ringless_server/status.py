@@ -1,6 +1,7 @@
 """How a study stands."""
 
-import time
+import json
+from collections.abc import Sequence
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -9,11 +10,14 @@ from sqlalchemy import Connection, func, select
 
 from ringless_server import schema
 from ringless_server.bundles import all_bundles
+from ringless_server.deployments import deployed, due_to, history, line_of, mark_of, taken_back
+from ringless_server.drift import drift
+from ringless_server.fleet import Station, stations_of
+from ringless_server.gate.decision import read_decision
 from ringless_server.miss_rate import ASK_FOR_BOXES, HIGH_MISS_RATE, live_miss_rate
 from ringless_server.nights import GONE, WANTED
-from ringless_server.rollout import ONLINE_SECONDS, deployed
 from ringless_server.study import Study
-from ringless_shared.messages import UNREADABLE, Heartbeat
+from ringless_shared.messages import UNREADABLE, Heartbeat, SettingsState
 from ringless_shared.records import NOT_OURS
 
 
@@ -26,6 +30,14 @@ class StationStatus(BaseModel):
     visits: int
     heartbeat: Heartbeat | None
     miss_rate: float | None
+    group: str
+    revoked: bool
+    wanted: str | None
+    """The bundle that is deployed to its group."""
+
+    bundle: str
+    switching: bool
+    orders: list[str]
     sounds: dict[str, int]
     """By purpose, whether or not the files have come; and recordings by the state of their request."""
 
@@ -43,21 +55,45 @@ class StationStatus(BaseModel):
     def advice(self) -> str:
         return ASK_FOR_BOXES if (self.miss_rate or 0) > HIGH_MISS_RATE else ""
 
-    def refusal_of(self, bundle: str) -> str | None:
-        refusal = self.heartbeat and self.heartbeat.refusal
-        return refusal.reason if refusal and refusal.bundle in (bundle, UNREADABLE) else None
 
-    def is_switching(self, bundle: str) -> bool:
-        return bool(self.online and self.heartbeat and self.heartbeat.running != bundle and not self.refusal_of(bundle))
+def _bundle_state(station: Station, deployments: Sequence[Any]) -> dict[str, Any]:
+    line, beat = line_of(deployments, station.group), station.heartbeat
+    wanted, running, switching, remark = line[0].bundle if line else None, (beat and beat.running) or "none", False, ""
+    # A refusal is old news once there is a newer order.
+    current = (
+        beat and line and (beat.serial is None or (station.ordered, station.serial) == (mark_of(line[0]), beat.serial))
+    )
+    if wanted is None or station.revoked:
+        pass
+    elif running == wanted:
+        remark = "as the canary" * (line[0].on_trial and line[0].canary == station.name)
+    elif beat and beat.refusal and ((current and beat.refusal.bundle == wanted) or beat.refusal.bundle == UNREADABLE):
+        remark = f"refused {wanted}: {beat.refusal.reason}"
+    elif beat and station.ordered == mark_of(line[0]) and (beat.serial or 0) > station.serial:
+        remark = "by an order later than this study knows of; `ringless deploy` overrules it"
+    elif not station.online:
+        remark = f"{wanted} follows when it connects"
+    elif due_to(deployments, station) is not line[0]:
+        remark, switching = (
+            f"{wanted} follows once the canary{f' {line[0].canary}' if line[0].canary else ''} is steady",
+            True,
+        )
+    else:
+        remark, switching = f"{wanted} is on its way", True
+    return {"wanted": wanted, "bundle": f"{running} ({remark})" if remark else running, "switching": switching}
 
-    def bundle_state(self, wanted: str | None) -> str:
-        beat = self.heartbeat
-        running = (beat and beat.running) or "none"
-        if wanted is None or running == wanted:
-            return running
-        if reason := self.refusal_of(wanted):
-            return f"{running} (refused {wanted}: {reason})"
-        return f"{running} ({wanted} {'is on its way' if self.online else 'follows when it connects'})"
+
+def _on_orders(station: Station) -> list[str]:
+    heard, lines = station.heartbeat.settings if station.heartbeat else SettingsState(), []
+    if station.changes_serial > heard.serial or heard.trying:
+        lines.append(f"new settings {'are on trial' if heard.trying else 'are on their way'}")
+    elif heard.refusal:
+        lines.append(f"went back to its earlier settings: {heard.refusal}")
+    if heard.values:
+        lines.append("set from here: " + ", ".join(f"{name} = {json.dumps(one)}" for name, one in heard.values.items()))
+    return lines + ["asked to send everything again"] * (
+        station.resend > (station.heartbeat.resent if station.heartbeat else 0)
+    )
 
 
 class Status(BaseModel):
@@ -68,6 +104,12 @@ class Status(BaseModel):
     sounds: dict[str, int]
     bundles: list[str]
     deployed: str | None
+    held_back: dict[str, str]
+    """Bundles that are not in use, and why."""
+
+    drift: dict[str, list[str]]
+    """For each bundle that is deployed or running."""
+
     stations: list[StationStatus]
 
 
@@ -92,7 +134,7 @@ def station_statuses(study: Study) -> list[StationStatus]:
 
     sounds = schema.sounds.c
     with study.store.connect() as connection:
-        reads = per_station(schema.reads)
+        reads, deployments = per_station(schema.reads), history(connection)
         pictures = per_station(
             schema.pictures, schema.pictures.c.arrived.is_not(None), schema.pictures.c.trigger != "import"
         )
@@ -100,17 +142,21 @@ def station_statuses(study: Study) -> list[StationStatus]:
         return [
             StationStatus(
                 name=row.name,
-                online=time.time() - (row.last_seen or 0) < ONLINE_SECONDS,
+                online=row.online,
+                group=row.group,
+                revoked=row.revoked,
+                orders=_on_orders(row),
+                **_bundle_state(row, deployments),
                 last_seen=study.local(row.last_seen).isoformat(" ", "seconds") if row.last_seen else None,
                 reads=reads.get(row.name, 0),
                 pictures=pictures.get(row.name, 0),
                 visits=visits.get(row.name, 0),
                 heartbeat=row.heartbeat,
-                miss_rate=live_miss_rate(connection, row.name, (row.heartbeat or {}).get("running")),
+                miss_rate=live_miss_rate(connection, row.name, row.heartbeat.running if row.heartbeat else None),
                 sounds=_sounds_by(connection, sounds.purpose, sounds.station == row.name, ~sounds.imported)
                 | _sounds_by(connection, sounds.request, sounds.station == row.name),
             )
-            for row in connection.execute(select(schema.stations).order_by(schema.stations.c.name))
+            for row in stations_of(connection)
         ]
 
 
@@ -118,7 +164,9 @@ def study_status(study: Study) -> Status:
     def count(table: Any, *conditions: Any) -> int:
         return connection.scalar(select(func.count()).select_from(table).where(*conditions)) or 0
 
-    arrived = schema.pictures.c.arrived.is_not(None)
+    arrived, stations = schema.pictures.c.arrived.is_not(None), station_statuses(study)
+    in_use = {name for one in stations for name in (one.wanted, one.heartbeat and one.heartbeat.running)}
+    decisions = {folder.name: read_decision(folder) for folder in all_bundles(study)}
     with study.store.connect() as connection:
         return Status(
             pictures=count(schema.pictures, arrived),
@@ -128,5 +176,8 @@ def study_status(study: Study) -> Status:
             sounds=_sounds_by(connection, schema.sounds.c.purpose, schema.sounds.c.arrived.is_not(None)),
             bundles=[folder.name for folder in all_bundles(study)],
             deployed=deployed(study),
-            stations=station_statuses(study),
+            held_back={name: one.summary for name, one in decisions.items() if one and not one.lets_through}
+            | taken_back(study),
+            drift={name: drift(study, name) for name in decisions if name in in_use},
+            stations=stations,
         )

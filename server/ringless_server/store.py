@@ -1,35 +1,63 @@
-"""Opening a study's database, brought up to this release's schema."""
+"""Opening a study's database, SQLite or PostgreSQL, brought up to this release's schema."""
 
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, inspect, text
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, inspect, make_url, text
+from sqlalchemy.exc import ArgumentError, DatabaseError
 
 from ringless_shared.errors import RinglessError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
+DATABASE = "study.sqlite"
+
+# A receipt lets a station delete its copy, so a commit must have reached the disk.
+_ON_CONNECTING = {
+    "sqlite": ("PRAGMA journal_mode = WAL", "PRAGMA synchronous = FULL", "PRAGMA foreign_keys = ON"),
+    "postgresql": ("SET synchronous_commit = on", "COMMIT"),
+}
 
 
-def open_store(path: Path) -> Engine:
-    engine = create_engine(URL.create("sqlite", database=str(path)), connect_args={"timeout": 120})
+def engine_for(place: Path | str) -> Engine:
+    """`place` is an SQLite file, or a PostgreSQL URL."""
+    if isinstance(place, Path):
+        engine = create_engine(URL.create("sqlite", database=str(place)), connect_args={"timeout": 120})
+    else:
+        try:
+            engine = create_engine(make_url(place).set(drivername="postgresql+psycopg"), pool_pre_ping=True)
+        except (ArgumentError, ValueError):
+            raise RinglessError("a database URL is postgresql://USER:PASSWORD@HOST/NAME") from None
+        except ImportError:
+            raise RinglessError("PostgreSQL needs Ringless's [postgres] extra") from None
 
     @event.listens_for(engine, "connect")
     def _configure(connection: Any, _record: Any) -> None:
-        # A receipt lets a station delete its copy, so a commit must have reached the disk.
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
-            connection.execute(f"PRAGMA {pragma}")
+        for statement in _ON_CONNECTING[engine.dialect.name]:
+            connection.execute(statement)
 
+    return engine
+
+
+def open_store(place: Path | str, folder: Path, new: bool = False) -> Engine:
+    engine = engine_for(place)
     # Revisions are numbered, which spares every command the import of Alembic.
     newest = max(file.name[:4] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
-    with FileLock(path.with_suffix(".lock")), engine.begin() as connection:
-        versioned = inspect(connection).has_table("alembic_version")
-        found = connection.scalar(text("SELECT version_num FROM alembic_version")) if versioned else ""
-        if found > newest:
-            raise RinglessError(f"{path} has schema {found}, and this release knows up to {newest}. Upgrade Ringless.")
-        if found != newest:
-            _upgrade(connection)
+    try:
+        with FileLock(folder / "study.lock"), engine.begin() as connection:
+            versioned = inspect(connection).has_table("alembic_version")
+            if versioned == new:
+                raise RinglessError(f"{engine.url} {'already holds a' if new else 'holds no'} study")
+            found = connection.scalar(text("SELECT version_num FROM alembic_version")) if versioned else ""
+            if found > newest:
+                raise RinglessError(
+                    f"the database has schema {found}, and this release knows up to {newest}. Upgrade Ringless."
+                )
+            if found != newest:
+                _upgrade(connection)
+    except DatabaseError as error:
+        engine.dispose()
+        raise RinglessError(f"{engine.url} cannot be opened: {str(error.orig).splitlines()[0]}") from None
     return engine
 
 
@@ -39,17 +67,33 @@ def _upgrade(connection: Connection) -> None:
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    connection.exec_driver_sql("BEGIN")  # The driver would run schema changes outside any transaction.
+    begin_at_once(connection)
     command.upgrade(config, "head")
+
+
+def begin_at_once(connection: Connection) -> None:
+    """SQLite's driver would run reads and schema changes outside any transaction."""
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+
+def insert(connection: Connection, table: Table) -> Any:
+    """One that can say what to do on a conflict."""
+    if connection.dialect.name == "sqlite":
+        from sqlalchemy.dialects import sqlite
+
+        return sqlite.insert(table)
+    from sqlalchemy.dialects import postgresql
+
+    return postgresql.insert(table)
 
 
 def add_new(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
     """Insert the rows whose keys are not there yet."""
     if rows:
-        connection.execute(insert(table).on_conflict_do_nothing(), rows)
+        connection.execute(insert(connection, table).on_conflict_do_nothing(), rows)
 
 
 def put(connection: Connection, table: Table, row: dict[str, Any]) -> None:
-    connection.execute(
-        insert(table).values(row).on_conflict_do_update(index_elements=list(table.primary_key), set_=row)
-    )
+    keys = list(table.primary_key)
+    connection.execute(insert(connection, table).values(row).on_conflict_do_update(index_elements=keys, set_=row))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
-from ringless_server.keys import Keys
+from ringless_server.keys import Keys, own_addresses
 from ringless_server.study_settings import StudySettings
 from ringless_shared import settings
 from ringless_shared.errors import RinglessError
@@ -36,8 +36,8 @@ class Study:
         if any((folder / name).exists() for name in (SETTINGS_FILE, "keys", "study.sqlite")):
             raise RinglessError(f"{folder} already holds a study")
         folder.mkdir(parents=True, exist_ok=True)
-        Keys(folder / "keys").create()
-        open_store(folder / "study.sqlite").dispose()
+        open_store(choices.database or folder / "study.sqlite", folder, new=True).dispose()
+        Keys(folder / "keys").create([*choices.broker.addresses, *own_addresses()])
         settings.save(choices, folder / SETTINGS_FILE)
         return cls(folder)
 
@@ -45,9 +45,9 @@ class Study:
     def store(self) -> "Engine":
         from ringless_server.store import open_store
 
-        if not (self.folder / "study.sqlite").exists():
+        if not self.settings.database and not (self.folder / "study.sqlite").exists():
             raise RinglessError(f"the study's database, {self.folder / 'study.sqlite'}, is missing")
-        return open_store(self.folder / "study.sqlite")
+        return open_store(self.settings.database or self.folder / "study.sqlite", self.folder)
 
     def local(self, utc: float) -> datetime:
         return datetime.fromtimestamp(utc, self.zone)

@@ -1,6 +1,8 @@
 """What `ringless.toml` holds."""
 
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
 
 from ringless_models.training_settings import (
     DetectorSettings,
@@ -10,7 +12,9 @@ from ringless_models.training_settings import (
     VoiceSettings,
 )
 from ringless_shared.frozen import Frozen
+from ringless_shared.orders import Limits
 from ringless_shared.settings import BrokerAccess, Port, Zone
+from ringless_shared.station_settings import is_loopback
 
 
 class EmbeddedBroker(Frozen):
@@ -21,10 +25,36 @@ class EmbeddedBroker(Frozen):
     addresses: list[str] = []
 
 
+class WebSettings(Frozen):
+    """Beyond loopback the pages have TLS and a login. With no `certificate`, they use the study's own."""
+
+    listen: str = "127.0.0.1"
+    certificate: str | None = None
+    key: str | None = None
+
+    @property
+    def is_local(self) -> bool:
+        return self.listen == "localhost" or (self.listen.startswith(("127.", "::1")) and is_loopback(self.listen))
+
+    @model_validator(mode="after")
+    def _has_both(self) -> Self:
+        if (self.certificate is None) != (self.key is None):
+            raise ValueError("certificate and key go together")
+        return self
+
+
+class RolloutSettings(Limits):
+    canaries: list[str] = []
+    settings_trial_minutes: float = Field(10, gt=0)
+
+
 class StudySettings(Frozen):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     timezone: Zone
     api_port: Port = 8080
+    database: str | None = Field(None, pattern=r"^postgres(ql)?(\+psycopg)?://", repr=False)
+    web: WebSettings = WebSettings()
+    rollout: RolloutSettings = RolloutSettings()
     broker: EmbeddedBroker = EmbeddedBroker()
     external_broker: BrokerAccess | None = None
     finder: FinderSettings = FinderSettings()

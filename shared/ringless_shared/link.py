@@ -1,6 +1,7 @@
 """One MQTT connection that comes back by itself, driven from its owner's loop."""
 
 import logging
+import socket
 import ssl
 import time
 import uuid
@@ -13,7 +14,6 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 from paho.mqtt.reasoncodes import ReasonCode
 from pydantic import BaseModel
 
-from ringless_shared.messages import MAX_MESSAGE_BYTES
 from ringless_shared.settings import BrokerAccess
 
 log = logging.getLogger(__name__)
@@ -23,6 +23,10 @@ _HANDSHAKE_BYTES, _ATTEMPT_BYTES = 6000, 300
 
 def _on_the_wire(topic: str, payload: bytes | bytearray) -> int:
     return round(1.06 * len(payload)) + len(topic) + 200
+
+
+def _send_at_once(wire: Any) -> None:
+    wire.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
 class Link:
@@ -42,14 +46,14 @@ class Link:
         self.problem = "it did not answer"
         self.ready = False
 
-    def poll(self, seconds: float) -> Iterator[tuple[str, bytes]]:
+    def poll(self, seconds: float, most: int = 64) -> Iterator[tuple[str, bytes]]:
         """Wait up to `seconds` for traffic, then yield the topic and payload of each message."""
         if self._client is None and time.monotonic() >= self._retry_at:
             self._connect()
         if self._client is None:
             time.sleep(seconds)
             return
-        for _ in range(64):
+        for _ in range(most):
             waiting = len(self._inbox)
             if self._client.loop(0 if waiting else seconds) != MQTTErrorCode.MQTT_ERR_SUCCESS:
                 self._fail("the connection closed")
@@ -59,10 +63,7 @@ class Link:
         arrived, self._inbox = self._inbox, []
         for message in arrived:
             self.bytes += _on_the_wire(message.topic, message.payload)
-            if len(message.payload) <= MAX_MESSAGE_BYTES:
-                yield message.topic, bytes(message.payload)
-            else:
-                log.warning("Ignored a message of more than %d bytes on %r", MAX_MESSAGE_BYTES, message.topic)
+            yield message.topic, bytes(message.payload)
 
     def send(self, topic: str, message: BaseModel | bytes) -> None:
         if self._client is not None and self.ready:
@@ -85,18 +86,19 @@ class Link:
         # Brokers let whoever presents a client id evict its holder, so it must not be guessable.
         client = Client(CallbackAPIVersion.VERSION2, client_id=uuid.uuid4().hex[:23])
         client.username_pw_set(access.username, access.password)
-        if access.tls:
-            context = ssl.create_default_context(cadata=access.authority)
-            # A study's own authority signs one server only, which may then move between addresses.
-            context.check_hostname = access.authority is None
-            client.tls_set_context(context)
+        client.on_socket_open = lambda _client, _data, wire: _send_at_once(wire)
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
         client.on_message = lambda _client, _data, message: self._inbox.append(message)
         host = next(self._hosts)
         try:
+            if access.tls:
+                context = ssl.create_default_context(cadata=access.authority)
+                # A study's own authority signs one server only, which may then move between addresses.
+                context.check_hostname = access.authority is None
+                client.tls_set_context(context)
             client.connect(host, access.port, keepalive=60)
-        except OSError as error:
+        except (OSError, ValueError) as error:
             self.problem = f"{host}:{access.port}: {error}"
             self.bytes += _ATTEMPT_BYTES
             self._fail(self.problem)

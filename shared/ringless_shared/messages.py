@@ -11,12 +11,16 @@ from ringless_shared.records import Id, Name, Seconds, Sha256, TimeSource
 STATION_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 SERVER_USER = "ringless.server"  # The dot keeps it from ever being a station's name.
 MAX_MESSAGE_BYTES = 2_000_000
+MAX_PACKET_BYTES = 4_000_000
+"""A broker hangs up on whoever sends more."""
+
 BATCH_RECORDS = 200
 UNREADABLE = "?"
 """Stands for the name of a refused bundle whose manifest could not be trusted."""
 
 Up = Literal["records", "chunk", "held", "heartbeat", "gone", "time"]
-Down = Literal["receipt", "chunk", "held", "offer", "wanted", "time"]
+Down = Literal["receipt", "stored", "chunk", "held", "bundle", "offer", "settings", "resend", "wanted", "time"]
+Serial = Annotated[int, Field(ge=0, lt=2**62)]
 
 
 def up(station: str, kind: Up | Literal["+"]) -> str:
@@ -64,7 +68,7 @@ class Offer(Frozen):
 
 
 class Recordings(Frozen):
-    """Recordings that the server wants sent or, in answer, those that are no longer on the card."""
+    """Files that the server wants sent, that it has stored already, or that are no longer on the card."""
 
     ids: list[Id] = Field(max_length=BATCH_RECORDS)
 
@@ -92,6 +96,15 @@ class Refusal(Frozen):
     reason: str = Field(max_length=1000)
 
 
+class SettingsState(Frozen):
+    """`values` are the server's changes that the station has kept. The rest is of the latest order."""
+
+    serial: Serial = 0
+    values: dict[str, JsonValue] = Field({}, max_length=100)
+    trying: bool = False
+    refusal: str | None = Field(None, max_length=1000)
+
+
 class Heartbeat(Frozen):
     version: Name
     running: Name | None
@@ -115,6 +128,12 @@ class Heartbeat(Frozen):
     celsius: float | None = None
     under_voltage: bool | None = None
     versions: dict[Name, Name] = Field({}, max_length=20)
+    serial: Serial | None = None
+    """Of the latest order for a bundle. Stations before 0.3.0 take no orders."""
+
+    steady: Name | None = None
+    resent: Serial = 0
+    settings: SettingsState = SettingsState()
 
     def describe(self) -> list[str]:
         """For a person to read."""

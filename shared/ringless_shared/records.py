@@ -1,5 +1,6 @@
 """What a station writes to its journal and the server stores."""
 
+import secrets
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, TypeAdapter, model_validator
@@ -45,6 +46,11 @@ class Stamp(Frozen):
 
     def after(self, seconds: float) -> "Stamp":
         return self.model_copy(update={"utc": self.utc + seconds, "monotonic": max(0, self.monotonic + seconds)})
+
+
+def read_id(stamp: Stamp) -> str:
+    """A boot's reads sort together, so storing a batch touches a few pages of a large study's index and not 200."""
+    return f"{stamp.boot[:10]}{round(stamp.monotonic):08x}{secrets.token_hex(7)}"
 
 
 class Read(Frozen):

@@ -150,7 +150,7 @@ def _a_public_key(text: str) -> str:
     return text.strip()
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback or ip_address(host).is_unspecified
     except ValueError:
@@ -186,7 +186,7 @@ class StationSettings(Frozen):
     @property
     def points_at_itself(self) -> bool:
         """Right for a simulated station beside the server, and never for a card."""
-        return any(map(_is_loopback, self.broker.hosts))
+        return any(map(is_loopback, self.broker.hosts))
 
     @model_validator(mode="after")
     def _roles_have_what_they_need(self) -> Self:

@@ -108,6 +108,15 @@ class Sender:
     def drop(self, key: str) -> None:
         self._files.pop(key, None)
 
+    def start_over(self) -> None:
+        """On a new connection: what was in flight is lost, and the old one's silences mean nothing."""
+        self._patience = Patience()
+        self._rewind()
+
+    def _rewind(self) -> None:
+        for file in self._files.values():
+            file.sent = file.held
+
     def held(self, key: str, size: int, now: float) -> bool:
         """Note the receiver's answer. True when it has the whole file."""
         file = self._files.get(key)
@@ -128,8 +137,7 @@ class Sender:
             self._patience.restart(now)
         elif self._patience.exhausted(now):
             flying = 0
-            for file in self._files.values():
-                file.sent = file.held
+            self._rewind()
         for key, file in self._files.items():
             while file.sent < file.size and flying < WINDOW_BYTES:
                 with file.path.open("rb") as source:

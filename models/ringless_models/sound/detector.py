@@ -91,8 +91,12 @@ class Detector:
         self._runtime = runtime
         self.spec = spec
 
+    def logits(self, ratios: np.ndarray) -> np.ndarray:
+        outputs = self._runtime.run(to_picture(whole_block(ratios))[None, None])[0][0, :, 0].T
+        return outputs[: -(-ratios.shape[1] // STEP)]
+
     def chances(self, ratios: np.ndarray) -> np.ndarray:
         """For up to a block of frames, a row per step: the chance of noise, then of each kind."""
-        logits = self._runtime.run(to_picture(whole_block(ratios))[None, None])[0][0, :, 0].T
-        odds = np.exp(logits - logits.max(1, keepdims=True))[: -(-ratios.shape[1] // STEP)]
+        logits = self.logits(ratios)
+        odds = np.exp(logits - logits.max(1, keepdims=True))
         return odds / odds.sum(1, keepdims=True)

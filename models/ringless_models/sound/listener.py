@@ -74,10 +74,3 @@ class Listener:
             gallery, embedding = self.galleries[one], embeddings[self.voices[one]]
             answers.append(Voiced(one, embedding, gallery.verdict(gallery.scores(embedding[None])[0])))
         return max(answers, key=lambda answer: answer.verdict.score)
-
-    def try_out(self) -> None:
-        """Run each model once, so that one that cannot run here fails now."""
-        hiss = Clip(np.random.default_rng(0).normal(0, 0.01, 8000).astype(np.float32), 8000)
-        if self.detector:
-            Scanner(self.detector, hiss.rate).hear(hiss.samples, last=True)
-        self.identify(hiss, None)

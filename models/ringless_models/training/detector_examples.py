@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from ringless_models.sound.clip import Clip
-from ringless_models.sound.detector import BLOCK, STEP, steps_in
+from ringless_models.sound.detector import BLOCK, STEP, Detector, steps_in
 from ringless_models.sound.files import stretches
+from ringless_models.sound.scanner import scan_file
 from ringless_models.sound.spectrogram import above_noise, band_power, excess, moving_mean
 from ringless_shared.bundle import SoundInput
 
@@ -44,6 +45,17 @@ class Example:
                     cut = clip.cut(first - start - lead, 2 * last - first - start)
                     yield Clip(cut.samples, cut.rate, lead, lead + last - first)
                     return
+
+
+def check_example(detector: Detector, example: Example) -> tuple[list[tuple[str, bool]], int, float]:
+    """Each marked call's kind and whether it was heard so; the number of false calls; and the seconds of noise."""
+    heard, length = [], 0.0
+    for length, calls in scan_file(detector, example.path):  # noqa: B007 (the last length is the file's)
+        heard += [(call.start, call.end, call.kind) for call in calls]
+    marked = [(0, length, example.kind)] if example.kind else example.selections
+    hits = [(kind, any(a < end and b > start and its == kind for a, b, its in heard)) for start, end, kind in marked]
+    false = sum(not any(a < end and b > start for start, end, _ in marked) for a, b, _ in heard)
+    return hits, false, max(0, length - sum(end - start for start, end, _ in marked))
 
 
 @dataclass

@@ -6,9 +6,8 @@ import numpy as np
 
 from ringless_models.runtime import load_runtime
 from ringless_models.sound.detector import Detector
-from ringless_models.sound.scanner import scan_file
 from ringless_models.splits import spread
-from ringless_models.training.detector_examples import Example, blocks_of
+from ringless_models.training.detector_examples import Example, blocks_of, check_example
 from ringless_models.training.detector_recipe import DetectorRecipe
 from ringless_models.training.loop import Job
 from ringless_models.training.rate import Rate
@@ -26,23 +25,17 @@ def _measure(detector: Detector, job: Job, held: list[Example], trained: list[Ex
     hits: dict[str, list[bool]] = {}
     false, seconds = 0, 0.0
     for example in job.progress(held, "Testing the detector", len(held)):
-        heard, length = [], 0.0
-        for length, calls in scan_file(detector, example.path):  # noqa: B007 (the last length is the file's)
-            heard += [(call.start, call.end, call.kind) for call in calls]
-        marked = [(0, length, example.kind)] if example.kind else example.selections
-        for start, end, kind in marked:
-            hits.setdefault(kind, []).append(any(a < end and b > start and its == kind for a, b, its in heard))
-        false += sum(not any(a < end and b > start for start, end, _ in marked) for a, b, _ in heard)
-        seconds += max(0, length - sum(end - start for start, end, _ in marked))
+        found, mistaken, noise = check_example(detector, example)
+        for kind, hit in found:
+            hits.setdefault(kind, []).append(hit)
+        false, seconds = false + mistaken, seconds + noise
     kinds = (kind for one in trained for kind in [its for _, _, its in one.selections] or [one.kind or "noise"])
-    found = {kind: Rate.count(np.array(own)) for kind, own in sorted(hits.items())}
-    return DetectorFigures(trained_on=Counter(kinds), found=found, false_calls=false, noise_seconds=seconds)
+    rates = {kind: Rate.count(np.array(own)) for kind, own in sorted(hits.items())}
+    return DetectorFigures(trained_on=Counter(kinds), found=rates, false_calls=false, noise_seconds=seconds)
 
 
-def train_detector(
-    job: Job, settings: DetectorSettings, input: SoundInput, examples: list[Example]
-) -> tuple[DetectorSpec, DetectorFigures, list[str]]:
-    """The last fifth of each kind's files is held out, if there are five. Leaves the int8 file in the job's folder."""
+def split_examples(examples: list[Example]) -> tuple[list[Example], list[Example]]:
+    """The last fifth of each kind's files is held out, if there are five."""
     groups = np.array([" ".join(sorted(one.kinds)) for one in examples])
     trained, held = [], []
     for group in np.unique(groups):
@@ -51,6 +44,13 @@ def train_detector(
         cut = len(own) - len(own) // FILES_TO_TEST
         trained += own[:cut]
         held += own[cut:]
+    return trained, held
+
+
+def train_detector(
+    job: Job, settings: DetectorSettings, input: SoundInput, trained: list[Example], held: list[Example]
+) -> tuple[DetectorSpec, DetectorFigures, list[str]]:
+    """Leaves the int8 file in the job's folder."""
     kinds = {kind for one in trained for kind in one.kinds}
     kinds |= {DUET} if {"male", "female"} <= kinds else set()
     spec = DetectorSpec(model=f"detector.{job.format}", input=input, kinds=tuple(sorted(kinds)))

@@ -72,6 +72,7 @@ class IdentityTraining(ABC):
     ) -> None:
         self._job, self._origins, self._aim = job, origins, aim
         self._training, self._validation, self._exceptions = training, validation, exceptions
+        self.held_out = ~training
         self._doubted = np.zeros(len(training), bool)
 
     @abstractmethod

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
+from ringless_models.training import team
 from ringless_shared import durable
 from ringless_shared.errors import RinglessError
 
@@ -47,12 +48,14 @@ def best_device() -> torch.device:
 
 
 def save_state(state: dict[str, Any], path: Path) -> None:
-    with durable.drafting(path) as file:
-        torch.save(state, file)
+    if team.leads():
+        with durable.drafting(path) as file:
+            torch.save(state, file)
 
 
 def load_state(path: Path) -> dict[str, Any]:
-    return torch.load(path, map_location="cpu", weights_only=True)
+    """The leader's, or nothing if it has none."""
+    return team.from_leader(lambda: torch.load(path, map_location="cpu", weights_only=True) if path.exists() else {})
 
 
 def warm_cosine(step: int, steps: int) -> float:
@@ -95,8 +98,11 @@ def fit(
     rates = [group["lr"] for group in optimiser.param_groups]
     checkpoint = job.folder / f"{stage.replace(' ', '-')}.pt"
     done = 0
-    if checkpoint.exists():
-        state = load_state(checkpoint)
+    job.folder.mkdir(parents=True, exist_ok=True)
+    if team.size() > 1:
+        team.agree("what they train", [job.folder.name, stage, int(steps)])
+        network.load_state_dict(team.from_leader(network.state_dict))
+    if state := load_state(checkpoint):
         network.load_state_dict(state["network"])
         optimiser.load_state_dict(state["optimiser"])
         done = state["done"]
@@ -108,8 +114,9 @@ def fit(
         num_workers=min(8, torch.get_num_threads()) if device.type == "cuda" and sys.platform == "linux" else 0,
     )
     saved = time.monotonic()
-    for step, (inputs, *targets) in enumerate(job.progress(batches, f"Training {stage}", steps, done), done):
+    for step, batch in enumerate(job.progress(batches, f"Training {stage}", steps, done), done):
         torch.manual_seed(job.seed + step)
+        (inputs, *targets), weight = team.share_of(batch)
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * schedule(step, steps)
         inputs = inputs.to(device, memory_format=torch.channels_last)
@@ -118,6 +125,7 @@ def fit(
             raise RinglessError(f"training {stage} diverged at step {step}. Check the starting weights.")
         optimiser.zero_grad()
         loss.backward()
+        team.pool(network, weight)
         optimiser.step()
         if step + 1 == steps or time.monotonic() - saved > _SAVE_EVERY_SECONDS:
             state = {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "done": step + 1}

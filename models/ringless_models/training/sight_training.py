@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from ringless_models.gallery import Gallery
+from ringless_models.gallery import HELD_BACK, Gallery
 from ringless_models.preprocessing import to_input
 from ringless_models.runtime import load_runtime
 from ringless_models.sight import Sight
@@ -69,7 +69,8 @@ class SightTraining(IdentityTraining):
         sight, gallery, embeddings = self._sight(learnt.model), learnt.gallery, learnt.embeddings
         accuracy = measure(sight, gallery, self._crops, individuals, embeddings, self._validation, learnt.float_top1)
 
-        # Once measured, the gallery takes in the validation days, which are the newest.
+        gallery.save(self._job.folder / f"{HELD_BACK}{self._spec.gallery}")
+        # The gallery that ships takes in the validation days, which are the newest.
         if gallery.biases is None:
             trusted = self._origins[learnt.trusted]
             gallery = gallery.of(embeddings[learnt.trusted], trusted.individuals, trusted.days)

@@ -14,7 +14,7 @@ from torch.nn import functional
 from ringless_models.gallery import Gallery
 from ringless_models.preprocessing import to_input
 from ringless_models.splits import Origins, spread
-from ringless_models.training import augment
+from ringless_models.training import augment, team
 from ringless_models.training.backbones import start_from_file, vgg19_features
 from ringless_models.training.loop import Job, best_device, fit, load_state, save_state
 from ringless_models.training_settings import SightSettings
@@ -123,9 +123,7 @@ class Vgg19Recipe:
 
         # Each phase starts from the best network so far, and ends when over ten epochs in a row are no better.
         saved, best = job.folder / "epochs.pt", job.folder / "best.pt"
-        state: dict[str, Any] = {"phase": 0, "epoch": 1, "stale": 0, "loss": float("inf")}
-        if saved.exists():
-            state = load_state(saved)
+        state: dict[str, Any] = load_state(saved) or {"phase": 0, "epoch": 1, "stale": 0, "loss": float("inf")}
         while state["phase"] < 2:
             kind, rate = ((torch.optim.Adam, RATE), (torch.optim.SGD, RATE / 10))[state["phase"]]
             optimiser = kind(network.parameters(), rate)
@@ -137,7 +135,7 @@ class Vgg19Recipe:
             stage = f"{'the rehearsal' if rehearsal else 'VGG19'} with {kind.__name__}, epoch {state['epoch']}"
             epoch = replace(job, folder=job.folder / "epoch")
             fit(epoch, stage, network, optimiser, draw, loss_of, job.cut(len(pool) // BATCH), lambda *_: 1)
-            if (loss := validation_loss()) < state["loss"]:
+            if (loss := team.from_leader(validation_loss)) < state["loss"]:
                 save_state(network.state_dict(), best)
                 state |= {"loss": loss, "stale": -1}
             if job.steps or state["stale"] + 1 > PATIENCE:

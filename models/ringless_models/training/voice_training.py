@@ -10,7 +10,7 @@ import torch
 from numpy.random import Generator
 from torch import nn
 
-from ringless_models.gallery import Gallery
+from ringless_models.gallery import HELD_BACK, Gallery
 from ringless_models.runtime import load_runtime
 from ringless_models.sound.clip import Clip
 from ringless_models.sound.voice import Voice, inputs_of
@@ -67,13 +67,15 @@ class VoiceTraining(IdentityTraining):
     def run(self) -> tuple[dict[str, VoiceSpec], VoiceFigures]:
         """A spec for each kind of call."""
         learnt, origins, specs = self._learn(), self._origins, {}
-        # Once measured, the galleries take in the validation calls, which are the newest.
+        # The galleries that ship take in the validation calls, which are the newest.
         for number, kind in enumerate(np.unique(self._calls.kinds).tolist()):
             own = self._calls.kinds == kind
             own &= learnt.trusted | ~np.isin(origins.individuals, origins.individuals[own & learnt.trusted])
             specs[kind] = self._spec.model_copy(update={"gallery": f"{self._name}-gallery-{number}.npz"})
-            gallery = learnt.gallery.of(learnt.embeddings[own], origins.individuals[own], origins.days[own])
-            gallery.save(self._job.folder / specs[kind].gallery)
+            for prefix, some in (("", own), (HELD_BACK, own & ~self.held_out)):
+                if some.any():
+                    gallery = learnt.gallery.of(learnt.embeddings[some], origins.individuals[some], origins.days[some])
+                    gallery.save(self._job.folder / f"{prefix}{specs[kind].gallery}")
         return specs, self._measure(learnt, list(specs))
 
     def _measure(self, learnt: Learnt, kinds: list[str]) -> VoiceFigures:

@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 StudyFolder = Annotated[Path | None, typer.Option("--study", help="The study's folder. Default: the current one.")]
 CsvFile = Annotated[Path, typer.Option("--csv", dir_okay=False, help="Where to write the result.")]
-BundleName = Annotated[str | None, typer.Option("--bundle", help="Name, number or folder. Default: the newest.")]
+BundleName = Annotated[
+    str | None, typer.Option("--bundle", help="Name, number or folder. Default: the newest that passed the gate.")
+]
+Group = Annotated[str, typer.Option(parser=str.lower, metavar="NAME", help="Of stations. Default: the whole study.")]
 Cropped = Annotated[bool, typer.Option("--cropped", help="Each file is already cut to one animal, or one call.")]
 
 _given_before_command = Path()
@@ -28,10 +31,14 @@ def remember_study(study: StudyFolder = None) -> None:
     _given_before_command = study or Path()
 
 
+def study_folder(folder: Path | None) -> Path:
+    return folder or _given_before_command
+
+
 def open_study(folder: Path | None) -> "Study":
     from ringless_server.study import Study
 
-    return Study(folder or _given_before_command)
+    return Study(study_folder(folder))
 
 
 def bundle_folder(study: Path | None, bundle: str | None) -> "tuple[Path, Study | None]":

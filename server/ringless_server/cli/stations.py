@@ -10,7 +10,7 @@ from ringless_server.cli.options import Cropped, StudyFolder, command_group, ope
 from ringless_shared.errors import RinglessError
 
 app = command_group()
-station, image = command_group("Add stations."), command_group("Make stations' SD cards.")
+station, image = command_group("Add stations and look after them."), command_group("Make stations' SD cards.")
 app.add_typer(station, name="station")
 app.add_typer(image, name="image")
 
@@ -42,6 +42,7 @@ def add(
     sensor_pin: Annotated[int | None, typer.Option(help="The sensor's GPIO number.")] = None,
     schedule: Annotated[str | None, typer.Option(help="When to listen: night, day, dawn, always, 21:00-04:30.")] = None,
     cropped: Cropped = False,
+    group: Annotated[str, typer.Option(help="Stations in a group can run a bundle of their own.")] = "",
     study: StudyFolder = None,
 ) -> None:
     """Make a station's password and the settings file for its card."""
@@ -72,7 +73,7 @@ def add(
         ),
         pins=_given(sensor=sensor_pin),
     )
-    path = add_station(opened, name, address or [], **choices)
+    path = add_station(opened, name, address or [], group, **choices)
     print(f"Wrote {path}. Copy it onto the card's drive called bootfs; it holds the station's password.")
     if load(StationSettings, path).points_at_itself:
         print("This study listens on this machine alone, so the file is for `ringless-station replay` and no card.")

@@ -38,6 +38,7 @@ def init(
     listen: Annotated[str, typer.Option(help="The address that the broker listens on.")] = "0.0.0.0",
     broker_port: int = 8883,
     api_port: int = 8080,
+    database: Annotated[str | None, typer.Option(help="An empty PostgreSQL database's URL. Default: SQLite.")] = None,
     preset: Annotated[Literal["kiwi"] | None, typer.Option(help="For sound. Default: inferred from the calls.")] = None,
 ) -> None:
     """Make a study."""
@@ -54,6 +55,7 @@ def init(
             timezone=timezone or tzlocal.get_localzone_name() or "UTC",
             api_port=api_port,
             broker=broker,
+            database=database,
             sound=SoundSettings(preset=preset),
         )
     except ValidationError as error:
@@ -66,7 +68,7 @@ def init(
 @app.command()
 def serve(
     study: StudyFolder = None,
-    broker: Annotated[bool, typer.Option(help="Turn off if `ringless broker` runs apart.")] = True,
+    broker: Annotated[bool, typer.Option(help="Turn off if Mosquitto or `ringless broker` runs.")] = True,
 ) -> None:
     """Run the broker, take in what stations send, send them bundles, and answer the API."""
     import asyncio
@@ -91,6 +93,16 @@ def broker(study: StudyFolder = None) -> None:
 
 
 @app.command()
+def mosquitto(study: StudyFolder = None) -> None:
+    """Write Mosquitto's configuration, access rules and passwords, and keep them up to date from then on."""
+    from ringless_server.mosquitto import folder_of, write_files
+
+    for name in write_files(opened := open_study(study)):
+        print(f"Left out {name}, whose settings file is gone. `ringless station renew {name}` gives it a new password.")
+    print(f"Run `mosquitto -c {folder_of(opened) / 'mosquitto.conf'}` beside `ringless serve --no-broker`.")
+
+
+@app.command()
 def status(study: StudyFolder = None, json: Annotated[bool, typer.Option("--json")] = False) -> None:
     """Show the study's data, bundles and stations."""
     from ringless_server.status import study_status
@@ -103,11 +115,17 @@ def status(study: StudyFolder = None, json: Annotated[bool, typer.Option("--json
     if now.sounds:
         print("Sound:", ", ".join(f"{count} {purpose}s" for purpose, count in now.sounds.items()))
     print(f"Bundles: {', '.join(now.bundles) or 'none'}\nDeployed: {now.deployed or 'none'}")
+    for name, why in list(now.held_back.items())[-3:]:
+        print(f"Bundle {name} is not in use: {why}")
+    for name, lines in now.drift.items():
+        for line in lines:
+            print(f"ALERT on bundle {name}. {line}")
     for one in now.stations:
         seen = "online" if one.online else f"last seen {one.last_seen}" if one.last_seen else "never seen"
+        seen = "revoked; " * one.revoked + f"in group {one.group}; " * bool(one.group) + seen
         print(f"Station {one.name}: {seen}; {one.reads} reads, {one.pictures} pictures, {one.visits} visits")
-        print(f"  bundle {one.bundle_state(now.deployed)}")
-        for line in one.heartbeat.describe() if one.heartbeat else []:
+        print(f"  bundle {one.bundle}")
+        for line in [*(one.heartbeat.describe() if one.heartbeat else []), *one.orders]:
             print(f"  {line}")
         if one.sounds:
             print(f"  {one.on_sounds()}")

@@ -9,10 +9,10 @@ from ringless_models.training_settings import DetectorSettings, FinderSettings, 
 from ringless_server.demo.listening import import_last_season, listen
 from ringless_server.demo.processes import finish, free_ports, running
 from ringless_server.demo.season import draw_season
+from ringless_server.deployments import deploy
 from ringless_server.imports.boxes import import_boxes
 from ringless_server.progress import say
 from ringless_server.retrain.pipeline import Options, retrain
-from ringless_server.rollout import deploy
 from ringless_server.score import score_replays
 from ringless_server.stations import add_station
 from ringless_server.status import station_statuses
@@ -85,7 +85,7 @@ def run_demo(folder: Path, keep: bool) -> None:
         say("[5/6] Two weeks later the birds come back without tags, and strangers with them")
         _replay(study, folder, "later", "--no-tags", "--await-bundle")
         for station in station_statuses(study):
-            print(f"Station {station.name} runs bundle {station.bundle_state(bundle.name)}")
+            print(f"Station {station.name} runs bundle {station.bundle}")
         _, visits = score_replays(study, [folder / "later" / name / "truth.csv" for name in STATIONS])
         print(
             "Simulated birds, as the stations reported them:",

@@ -4,7 +4,6 @@ import json
 import shutil
 import sqlite3
 import tempfile
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -16,16 +15,19 @@ from pydantic import ValidationError
 from sqlalchemy import select
 
 from ringless_server import ingest, nights, schema
+from ringless_server.live import mark_all_visits
 from ringless_server.progress import progress
-from ringless_server.rollout import deployed
+from ringless_server.stick_orders import put_orders
 from ringless_server.study import Study
-from ringless_shared import bundle, durable, stick
+from ringless_shared import durable, stick
+from ringless_shared.carving import JOURNAL, SALVAGED, carve
 from ringless_shared.errors import RinglessError
+from ringless_shared.folders import inside
 from ringless_shared.media_names import path_on_card
 from ringless_shared.messages import BATCH_RECORDS, Batch
 from ringless_shared.records import RECORD, Picture, Sound
+from ringless_shared.signed import sign
 
-_JOURNAL = "journal.sqlite"
 _LONGEST_RECORD = 100_000
 
 
@@ -65,45 +67,48 @@ def _take(
         receipt = ingest.store_records(study, taken.station, Batch(records=raws))
         taken.records += len(receipt.stored)
         taken.damaged += ["a record"] * (len(raws) - len(receipt.stored))
-        for raw in raws:
-            with suppress(ValidationError):
-                if isinstance(record := RECORD.validate_python(raw), Picture | Sound):
-                    files += [record.id] * _take_file(study, taken, record.id, folder / path_on_card(record))
+        for raw in (one for one in raws if one.get("kind") in ("picture", "sound") and one.get("id") in receipt.stored):
+            record = RECORD.validate_python(raw)
+            assert isinstance(record, Picture | Sound)
+            state = ingest.store_file(study, taken.station, record.id, file := folder / path_on_card(record))
+            taken.new_files += state == "new"
+            taken.damaged += [file.name] * (state == "damaged")
+            files += [record.id] * (state in ("had", "new"))
         yield stick.Answer(station=taken.station, records=receipt.stored, files=files)
 
 
-def _take_file(study: Study, taken: Taken, key: str, file: Path) -> bool:
-    """Whether the study now has it. One that the station deleted is not there to take."""
-    had = ingest.has_file(study, taken.station, key)
-    if not had and file.is_file():
-        had = ingest.store_file(study, taken.station, key, file)
-        taken.new_files += had
-        taken.damaged += [file.name] * (not had)
-    return had
+def _take_all(study: Study, taken: Taken, folder: Path, bodies: Iterable[str | bytes], total: int) -> None:
+    for _ in _take(study, taken, folder, bodies, total):
+        pass
 
 
 def _from_card(study: Study, folder: Path, station: str | None) -> Taken:
     """A power cut leaves part of the journal in its log, which can be read only from a copy that may be written."""
     with tempfile.TemporaryDirectory(dir=study.folder) as scratch:
-        for file in (folder / _JOURNAL, folder / f"{_JOURNAL}-wal"):
+        for file in (folder / JOURNAL, folder / f"{JOURNAL}-wal"):
             if file.exists():
                 shutil.copyfile(file, Path(scratch, file.name))
-        try:
-            with closing(sqlite3.connect(Path(scratch, _JOURNAL))) as journal:
+        with closing(sqlite3.connect(Path(scratch, JOURNAL))) as journal:
+            notes: dict[str, str] = {}
+            with suppress(sqlite3.DatabaseError):
                 notes = dict(journal.execute("SELECT name, value FROM notes"))
-                name = notes.get("station") or station
-                if name is None:
-                    raise RinglessError(f"{folder} does not say which station it is from. Give --station NAME.")
-                if station not in (None, name):
-                    raise RinglessError(f"{folder} is from {name}, not {station}")
-                _check_owner(study, folder, name, notes.get("study"))
-                (total,), taken = journal.execute("SELECT count(*) FROM records").fetchone(), Taken(name)
+            name = notes.get("station") or station
+            if name is None:
+                raise RinglessError(f"{folder} does not say which station it is from. Give --station NAME.")
+            if station not in (None, name):
+                raise RinglessError(f"{folder} is from {name}, not {station}")
+            _check_owner(study, folder, name, notes.get("study"))
+            taken, damaged = Taken(name), [one for one in folder.glob("damaged/*") if not (one / SALVAGED).exists()]
+            try:
+                (total,) = journal.execute("SELECT count(*) FROM records").fetchone()
                 query = "SELECT body FROM records WHERE (kind = 'clock') = ? ORDER BY number"
                 bodies = (body for fixes in (1, 0) for (body,) in journal.execute(query, [fixes]))
-                for _ in _take(study, taken, folder, bodies, total):
-                    pass
-        except sqlite3.DatabaseError as error:
-            raise RinglessError(f"{folder / _JOURNAL} is damaged ({error}). Keep the card.") from None
+                _take_all(study, taken, folder, bodies, total)
+            except sqlite3.DatabaseError:
+                damaged.append(folder)
+    for one in damaged:
+        taken.damaged.append("a journal, from which every whole record was taken")
+        _take_all(study, taken, folder, (record.model_dump_json() for record in carve(one)), sum(1 for _ in carve(one)))
     return taken
 
 
@@ -125,9 +130,9 @@ def _from_stick(study: Study, folder: Path) -> Taken:
     bodies = (line for fixes in (True, False) for line in _lines(folder, fixes))
     with tempfile.TemporaryFile(dir=study.folder) as answers:
         for answer in _take(study, taken, folder, bodies, sum(1 for _ in _lines(folder, False))):
-            answers.write(stick.sign(answer, key))
+            answers.write(sign(answer, key))
         wanted = nights.wanted_from(study, visited.name, None)
-        answers.write(stick.sign(stick.Answer(station=visited.name, wanted=wanted), key))
+        answers.write(sign(stick.Answer(station=visited.name, wanted=wanted), key))
         ingest.store_heartbeat(study, visited.name, visited.heartbeat, visited.utc)
         answers.seek(0)
         with durable.drafting(folder / stick.ANSWERS) as file:
@@ -135,27 +140,12 @@ def _from_stick(study: Study, folder: Path) -> Taken:
     return taken
 
 
-def put_bundle(study: Study, root: Path) -> str | None:
-    """The deployed one, for every station that the stick visits. Returns its name."""
-    if not root.is_dir():
-        raise RinglessError(f"{root} is not a folder")
-    if name := deployed(study):
-        source, target = study.bundles / name, stick.study_folder(root, study.keys.public) / stick.BUNDLE
-        files = bundle.verify(source, study.keys.public).files
-        shutil.rmtree(target, ignore_errors=True)
-        for file in files:
-            durable.write(target / file, (source / file).read_bytes())
-        bundle.write_offer(target, bundle.read_offer(source))
-        delivery = stick.Delivery(bundle=name, utc=time.time())
-        durable.write(target / stick.DELIVERY, stick.sign(delivery, study.keys.signing))
-    return name
-
-
 def import_card(study: Study, path: Path, station: str | None = None) -> Iterator[str]:
     """`path` is a stick, a card's data partition, or a station's data folder. Yields what to tell the user."""
     for folder in (path, path / "station", path / "var/lib/ringless"):
-        if (folder / _JOURNAL).is_file():
+        if (folder / JOURNAL).is_file():
             yield str(_from_card(study, folder, station))
+            mark_all_visits(study)
             return
     ours = stick.study_folder(path, study.keys.public).name
     root = next((place for place in (path, *path.resolve().parents[:2]) if (place / ours).is_dir()), None)
@@ -166,11 +156,12 @@ def import_card(study: Study, path: Path, station: str | None = None) -> Iterato
     failed = 0
     for visit in visits:
         try:
-            yield str(_from_stick(study, visit.parent))
+            yield str(_from_stick(study, inside(root, visit.parent.relative_to(root))))
         except (RinglessError, OSError) as error:
             failed += 1
             yield f"Not finished: {error}"
     if failed:
         raise RinglessError(f"{failed} of {len(visits)} stations on the stick have no receipts yet")
-    name = put_bundle(study, root)
+    mark_all_visits(study)
+    name = " and ".join(put_orders(study, root))
     yield f"The stick now carries receipts{f' and bundle {name}' if name else ''} back to the stations."

@@ -6,11 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from ringless_models.gallery import HELD_BACK, Gallery
 from ringless_models.recogniser import Recogniser
 from ringless_models.sound.listener import Listener
-from ringless_server.bundles import choose_bundle
+from ringless_models.splits import Origins
+from ringless_server.fleet import EVERYONE
+from ringless_server.names import Names
 from ringless_server.retrain.provenance import SightMade, VoiceMade, inherit
 from ringless_server.retrain.release import drafting, release
+from ringless_server.retrain.seen import Seen, read_seen, write_seen
 from ringless_server.retrain.sight_data import LEAST_PER_BIRD, cut_crops, labelled_pictures
 from ringless_server.retrain.voice_data import as_calls, candidates, choose
 from ringless_server.study import Study
@@ -21,28 +25,50 @@ _MOST_PER_BIRD = 100
 LEAST_CALLS = 3
 
 
-def _by_sight(study: Study, folder: Path, draft: Path, made: SightMade, notes: list[str]) -> SightMade:
+def _join(file: Path, embeddings: np.ndarray, origins: Origins, discount: float) -> None:
+    for own in (file, *file.parent.glob(f"{HELD_BACK}{file.name}")):
+        gallery = Gallery.load(own)
+        gallery.joined(gallery.of(embeddings, origins.individuals, origins.days), discount).save(own)
+
+
+def _note_seen(draft: Path, part: str, more: list[Seen]) -> None:
+    if (before := read_seen(draft, part)) is not None:
+        write_seen(draft, part, before + more)
+
+
+def _known(study: Study, *galleries: Gallery) -> set[str]:
+    with study.store.connect() as connection:
+        names = Names(connection)
+    return {names(name) for gallery in galleries for name in gallery.names}
+
+
+def _by_sight(study: Study, group: str, folder: Path, draft: Path, made: SightMade, notes: list[str]) -> SightMade:
     recogniser = Recogniser(folder)
     sight, gallery = recogniser.sight, recogniser.gallery
     assert sight and gallery
     if gallery.biases is not None:
         raise TooLittleData("a vgg19 model has a fixed set of birds. Run `ringless retrain`.")
-    known = set(gallery.names)
-    new = [one for one in labelled_pictures(study, time.time())[0] if one.individual not in known]
+    known = _known(study, gallery)
+    new = [one for one in labelled_pictures(study, time.time(), group)[0] if one.individual not in known]
     data = cut_crops(new, Counter(), recogniser.finder, sight.spec.input, sight.spec.masked, _MOST_PER_BIRD, study.work)
     if not data.pictures:
         raise TooLittleData(" ".join([f"no new bird has {LEAST_PER_BIRD} labelled pictures.", *data.notes]))
-    newcomers = gallery.of(sight.embed_all(data.crops), data.origins.individuals, data.origins.days)
-    gallery.joined(newcomers, made.figures.calibration.newcomer_discount).save(draft / sight.spec.gallery)
+    _join(
+        draft / sight.spec.gallery,
+        sight.embed_all(data.crops),
+        data.origins,
+        made.figures.calibration.newcomer_discount,
+    )
+    _note_seen(draft, "sight", [one.seen(study, "enrolment") for one in data.pictures])
     counts = Counter(one.individual for one in data.pictures)
     notes += [*(f"Enrolled {name} from {count} pictures." for name, count in counts.items()), *data.notes]
     return made.model_copy(update={"enrolled": made.enrolled | counts})
 
 
-def _by_voice(study: Study, folder: Path, draft: Path, made: VoiceMade, notes: list[str]) -> VoiceMade:
+def _by_voice(study: Study, group: str, folder: Path, draft: Path, made: VoiceMade, notes: list[str]) -> VoiceMade:
     listener, spec = Listener(folder), next(iter(made.specs.values())).input
-    known = {name for gallery in listener.galleries.values() for name in gallery.names}
-    found = [one for one in candidates(study, time.time()) if one.individual not in known or one.by_nest]
+    known = _known(study, *listener.galleries.values())
+    found = [one for one in candidates(study, time.time(), group) if one.individual not in known or one.by_nest]
     chosen, left_out = choose(study, found, spec, study.settings.voice.least_snr)
     chosen = [one for one in chosen if one.individual not in known]
     enrolled = Counter[str]()
@@ -52,10 +78,12 @@ def _by_voice(study: Study, folder: Path, draft: Path, made: VoiceMade, notes: l
             own = [one for one in chosen if kind == (one.kind if one.kind in made.specs else ANY_CALL)]
             counts = Counter(one.individual for one in own)
             if own := [one for one in own if counts[one.individual] >= LEAST_CALLS]:
-                calls, gallery = as_calls(study, own, {}), listener.galleries[kind]
+                calls = as_calls(study, own, {})
                 embeddings = np.stack([listener.voices[kind].embed(calls.clip(one)) for one in range(len(calls))])
-                newcomers = gallery.of(embeddings, calls.origins.individuals, calls.origins.days)
-                gallery.joined(newcomers, figures.calibration.newcomer_discount).save(draft / made.specs[kind].gallery)
+                _join(
+                    draft / made.specs[kind].gallery, embeddings, calls.origins, figures.calibration.newcomer_discount
+                )
+                _note_seen(draft, "voice", [one.seen(study, "enrolment") for one in own])
                 enrolled.update(calls.origins.individuals.tolist())
     if not enrolled:
         kinds = " or ".join(made.specs)
@@ -64,14 +92,15 @@ def _by_voice(study: Study, folder: Path, draft: Path, made: VoiceMade, notes: l
     return made.model_copy(update={"enrolled": made.enrolled | enrolled})
 
 
-def enrol(study: Study) -> tuple[Path, list[str]]:
+def enrol(study: Study, group: str = EVERYONE) -> tuple[Path, list[str]]:
     with drafting(study) as draft:
-        folder, made = choose_bundle(study, None), inherit(study, draft)
+        made = inherit(study, draft, group)
+        folder = study.bundles / str(made.parent)
         notes, obstacles = list[str](), []
         for part, add in (("sight", _by_sight), ("voice", _by_voice)):
             try:
                 if model := getattr(made, part):
-                    made = made.model_copy(update={part: add(study, folder, draft, model, notes)})
+                    made = made.model_copy(update={part: add(study, group, folder, draft, model, notes)})
             except TooLittleData as error:
                 obstacles.append(str(error))
         if not notes:

@@ -10,13 +10,14 @@ from sqlalchemy import select
 
 from ringless_models.outlines import Outline, Outlined
 from ringless_models.pictures import open_picture
-from ringless_models.splits import hold_out, most_varied, scenes, spread, thumbnails
+from ringless_models.splits import NO_DAY, hold_out, most_varied, scenes, spread, thumbnails
 from ringless_models.training.loop import Job
 from ringless_models.training.teachers import DetrSam, MaskRcnn, Sam, Teacher
 from ringless_server import schema
 from ringless_server.miss_rate import ASK_FOR_BOXES, HIGH_MISS_RATE, TAG_STAYED
 from ringless_server.progress import progress
 from ringless_server.retrain.fingerprint import fingerprint, weights_mark
+from ringless_server.retrain.seen import Seen
 from ringless_server.store import put
 from ringless_server.study import Study
 from ringless_shared.errors import RinglessError, TooLittleData
@@ -36,6 +37,7 @@ class FinderData:
     split: str
     by_people: int
     notes: list[str]
+    seen: list[Seen]
 
 
 class _Outlines:
@@ -199,4 +201,8 @@ def _split(examples: list[tuple[Any, Outlined]], by_people: int, notes: list[str
         if held[has_bird].mean() >= 0.05:
             break
     training, validation = ([examples[one][1] for one in np.flatnonzero(held == side)] for side in (False, True))
-    return FinderData(training, validation, split, by_people, notes)
+    seen = [
+        Seen(f"media/{row.path}", None, row.day.toordinal() if row.day else NO_DAY, "validation" if out else "training")
+        for (row, _), out in zip(examples, held, strict=True)
+    ]
+    return FinderData(training, validation, split, by_people, notes, seen)

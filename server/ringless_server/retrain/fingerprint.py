@@ -27,3 +27,8 @@ def weights_mark(weights: str | None) -> str | None:
     if not Path(str(weights)).is_file():
         raise RinglessError(f"the weights file {weights} does not exist")
     return durable.sha256(Path(str(weights)))
+
+
+def seed_mark(seed: int) -> list[int]:
+    """The usual seed leaves a fingerprint as it was before there was a choice."""
+    return [seed] * bool(seed)

@@ -4,6 +4,7 @@ import ctypes
 import json
 import platform
 import shutil
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,15 +12,18 @@ from pathlib import Path
 
 from sqlalchemy import select
 
+from ringless_models.training import team
 from ringless_models.training.export import check_format
 from ringless_models.training.loop import Job
 from ringless_server import schema
-from ringless_server.bundles import choose_bundle
+from ringless_server.deployments import check_group
+from ringless_server.fleet import EVERYONE
 from ringless_server.progress import progress, say
 from ringless_server.retrain.fingerprint import fingerprint, weights_mark
 from ringless_server.retrain.provenance import Made, Provenance, inherit
 from ringless_server.retrain.release import drafting, release
 from ringless_server.retrain.report import headlines
+from ringless_server.retrain.request import Request
 from ringless_server.retrain.sight_parts import retrain_finder, retrain_sight
 from ringless_server.retrain.sound_parts import retrain_detector, retrain_voice
 from ringless_server.study import Study
@@ -36,6 +40,8 @@ class Options:
     weights: str | None = None
     steps: int | None = None
     format: str = "onnx"
+    group: str = EVERYONE
+    seed: int = 0
 
 
 def keep_freed_memory() -> None:
@@ -66,7 +72,7 @@ def _tidy(study: Study, made: Provenance) -> None:
 
 
 def _trainers(
-    study: Study, options: Options, as_of: float, draft: Path
+    study: Study, options: Options, as_of: float, draft: Path, work: Path
 ) -> dict[str, Callable[[Provenance], Made | None]]:
     """In the order that they run. A recipe, or a weights file, goes to the models that it is for."""
     sight, voice, asked = study.settings.sight, study.settings.voice, options.only is not None
@@ -74,17 +80,18 @@ def _trainers(
         sight = sight.model_copy(update={"recipe": options.recipe})
     if options.recipe in ("compact", "kiwinet"):
         voice = voice.model_copy(update={"recipe": options.recipe})
-    job = Job(study.work, progress, options.steps, options.weights, options.format)
+    job = Job(work, progress, options.steps, options.weights, options.format, options.seed)
+    request = Request(as_of, draft, options.group, asked)
     plain = replace(job, weights="none" if options.weights == "none" else None)
     sight_job = plain if voice.recipe == "kiwinet" and sight.recipe == "compact" and not asked else job
     shared = sight.recipe == "compact" and sight.backbone == study.settings.finder.backbone
     finder_job = sight_job if shared or asked else plain
     voice_job = job if voice.recipe == "kiwinet" else replace(job, weights=None)
     return {
-        "finder": lambda made: retrain_finder(study, finder_job, as_of, draft, made, asked),
-        "sight": lambda made: retrain_sight(study, sight_job, sight, as_of, draft, made),
-        "detector": lambda made: retrain_detector(study, job, as_of, draft, made.detector, asked),
-        "voice": lambda made: retrain_voice(study, voice_job, voice, as_of, draft, made.voice, asked),
+        "finder": lambda made: retrain_finder(study, finder_job, request, made),
+        "sight": lambda made: retrain_sight(study, sight_job, sight, request, made),
+        "detector": lambda made: retrain_detector(study, job, request, made.detector),
+        "voice": lambda made: retrain_voice(study, voice_job, voice, request, made.voice),
     }
 
 
@@ -94,8 +101,31 @@ def _parts(study: Study, options: Options) -> list[str]:
     if options.only and meant_for != options.only:
         raise RinglessError(f"recipe {options.recipe} is for the {meant_for} model")
     with study.store.connect() as connection:
+        check_group(connection, options.group)
         sees, hears = (connection.scalar(select(table.c.id).limit(1)) for table in (schema.pictures, schema.sounds))
     return [options.only] if options.only else ["finder", "sight"] * bool(sees or not hears) + ["detector", "voice"]
+
+
+def _train(study: Study, options: Options, as_of: float, draft: Path, work: Path) -> tuple[Provenance, bool, list[str]]:
+    """Also whether anything was trained, and what stood in the way of the rest."""
+    before = made = inherit(study, draft, options.group)
+    trainers, obstacles = _trainers(study, options, as_of, draft, work), []
+    for part in _parts(study, options):
+        try:
+            made = made.model_copy(update={part: trainers[part](made)})
+        except TooLittleData as error:
+            obstacles.append(str(error))
+    return made, made != before, obstacles
+
+
+def help_retrain(study: Study, options: Options) -> None:
+    """In each of `torchrun`'s processes but the first."""
+    keep_freed_memory()
+    with (
+        tempfile.TemporaryDirectory(prefix="ringless-") as draft,
+        tempfile.TemporaryDirectory(prefix="ringless-") as work,
+    ):
+        _train(study, options, team.from_leader(float), Path(draft), Path(work))
 
 
 def retrain(study: Study, options: Options) -> tuple[Path, list[str]]:
@@ -103,25 +133,19 @@ def retrain(study: Study, options: Options) -> tuple[Path, list[str]]:
     keep_freed_memory()
     check_format(options.format)
     weights_mark(options.weights)
-    parts = _parts(study, options)
+    _parts(study, options)
     with drafting(study) as draft:
         as_of, resuming = _cut_off(study, options)
         if resuming:
             say("Resuming the interrupted retrain. What came since it began waits for the next one.")
-        before = made = inherit(study, draft)
-        trainers, obstacles = _trainers(study, options, as_of, draft), []
-        for part in parts:
-            try:
-                made = made.model_copy(update={part: trainers[part](made)})
-            except TooLittleData as error:
-                obstacles.append(str(error))
+        made, trained, obstacles = _train(study, options, team.from_leader(lambda: as_of), draft, study.work)
         if not made.parts and not obstacles:
             obstacles.append("there is nothing to learn from yet. See `ringless import sounds`.")
-        if made == before and obstacles:
+        if not trained and obstacles:
             raise RinglessError(" Also, ".join(obstacles))
-        if made == before:
-            folder, notes = choose_bundle(study, None), ["Nothing is new since the last retrain."]
-        else:
+        if trained:
             folder, notes = release(study, draft, made), headlines(made)
+        else:
+            folder, notes = study.bundles / str(made.parent), ["Nothing is new since the last retrain."]
         _tidy(study, made)
     return folder, notes + [f"Not trained: {obstacle}" for obstacle in obstacles]

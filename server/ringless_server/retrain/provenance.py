@@ -6,17 +6,19 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from ringless_models.gallery import HELD_BACK
 from ringless_models.training.finder_figures import FinderFigures
 from ringless_models.training.sight_figures import SightFigures
 from ringless_models.training.sound_figures import DetectorFigures, VoiceFigures
-from ringless_server.bundles import all_bundles
+from ringless_server.bundles import REPORT, newest_bundle
+from ringless_server.fleet import EVERYONE
+from ringless_server.retrain.making import Making
+from ringless_server.retrain.seen import SUFFIX
 from ringless_server.study import Study
 from ringless_shared import bundle
 from ringless_shared.bundle import DetectorSpec, FinderSpec, Models, SightSpec, VoiceSpec
 from ringless_shared.errors import RinglessError, explain
 from ringless_shared.frozen import Frozen
-
-FILE = "report.json"
 
 
 class Made(Frozen):
@@ -25,6 +27,7 @@ class Made(Frozen):
     fingerprint: str
     trial: bool
     notes: list[str]
+    making: Making | None = None
 
 
 class FinderMade(Made):
@@ -54,7 +57,11 @@ class VoiceMade(Made):
 
 
 class Provenance(Frozen):
-    format: Literal[1, 2] = 2
+    """`parent` is the bundle from which it took whatever was not trained again."""
+
+    format: Literal[1, 2, 3] = 3
+    group: str = EVERYONE
+    parent: str | None = None
     finder: FinderMade | None = None
     sight: SightMade | None = None
     detector: DetectorMade | None = None
@@ -76,15 +83,23 @@ class Provenance(Frozen):
 
 def read_provenance(folder: Path) -> Provenance:
     try:
-        return Provenance.model_validate_json((folder / FILE).read_bytes())
+        return Provenance.model_validate_json((folder / REPORT).read_bytes())
     except ValidationError as error:
-        raise RinglessError(f"{folder / FILE} is damaged: {explain(error)}") from None
+        raise RinglessError(f"{folder / REPORT} is damaged: {explain(error)}") from None
 
 
-def inherit(study: Study, draft: Path) -> Provenance:
-    """Start a draft with the newest bundle's models, for whatever is not trained again."""
-    if not (folders := all_bundles(study)):
-        return Provenance()
-    for name in bundle.verify(folders[-1], study.keys.public).files:
-        shutil.copy(folders[-1] / name, draft)
-    return read_provenance(folders[-1]).model_copy(update={"format": Provenance().format})
+def companions(folder: Path) -> list[Path]:
+    """The files that stay on the server with a model, for the gate."""
+    return [*folder.glob(f"*{SUFFIX}"), *folder.glob(f"{HELD_BACK}*")]
+
+
+def inherit(study: Study, draft: Path, group: str) -> Provenance:
+    """Start a draft with the models of the group's newest bundle that was not found wanting, or else the study's."""
+    folder = newest_bundle(study, group, unproven=True) or newest_bundle(study, unproven=True)
+    if folder is None:
+        return Provenance(group=group)
+    for file in (*(folder / name for name in bundle.verify(folder, study.keys.public).files), *companions(folder)):
+        shutil.copy(file, draft)
+    return read_provenance(folder).model_copy(
+        update={"format": Provenance().format, "group": group, "parent": folder.name}
+    )

@@ -3,6 +3,8 @@
 from ringless_models.training.calibration import LEAST_BIRDS, LEAST_STRANGER_PICTURES, Calibration
 from ringless_models.training.sight_figures import SightFigures
 from ringless_models.training.sound_figures import FILES_TO_TEST, VoiceFigures
+from ringless_server.gate.decision import Decision
+from ringless_server.gate.gate import describe
 from ringless_server.pages import svg_text, templates
 from ringless_server.retrain.provenance import DetectorMade, Provenance, SightMade, VoiceMade
 from ringless_shared.bundle import SoundInput
@@ -115,6 +117,8 @@ def _trade_off(calibration: Calibration) -> str:
     return svg_text(figure)
 
 
-def render_report(name: str, made: Provenance) -> str:
+def render_report(name: str, made: Provenance, decision: Decision | None) -> str:
     page = templates.get_template("report.html")
-    return page.render(name=name, headlines=headlines(made), trade_off=_trade_off, band=_band, **dict(made))
+    return page.render(
+        name=name, headlines=headlines(made) + describe(decision), trade_off=_trade_off, band=_band, **dict(made)
+    )

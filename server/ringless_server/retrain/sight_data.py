@@ -16,9 +16,12 @@ from ringless_models.pictures import open_picture
 from ringless_models.sight import cut_out
 from ringless_models.splits import NO_DAY, Origins, spread
 from ringless_server import schema
+from ringless_server.fleet import EVERYONE, belongs, places_of
 from ringless_server.miss_rate import ASK_FOR_BOXES, HIGH_MISS_RATE
+from ringless_server.names import Names
 from ringless_server.progress import progress
 from ringless_server.retrain.label_rule import NO_BIRD, against_birds, against_tag
+from ringless_server.retrain.seen import Seen, Use, file_in
 from ringless_server.study import Study
 from ringless_shared.bundle import Preprocessing
 from ringless_shared.errors import RinglessError
@@ -40,6 +43,9 @@ class Labelled:
     person_saw: Any
     on_a_timer: bool
 
+    def seen(self, study: Study, use: Use) -> Seen:
+        return Seen(file_in(study, self.path), self.individual, self.day, use)
+
 
 @dataclass
 class SightData:
@@ -52,7 +58,7 @@ class SightData:
     notes: list[str]
 
 
-def labelled_pictures(study: Study, as_of: float) -> tuple[list[Labelled], Counter[str]]:
+def labelled_pictures(study: Study, as_of: float, group: str = EVERYONE) -> tuple[list[Labelled], Counter[str]]:
     """Those that a person or the reads vouch for, in order, and why the others fail."""
     pictures, labels, reads, outlines = schema.pictures, schema.labels, schema.reads, schema.outlines
     query = (
@@ -60,7 +66,7 @@ def labelled_pictures(study: Study, as_of: float) -> tuple[list[Labelled], Count
         .outerjoin(labels)
         .outerjoin(outlines, (outlines.c.picture == pictures.c.id) & (outlines.c.source == "person"))
         .where(pictures.c.arrived <= as_of, labels.c.individual.is_not(None) | pictures.c.tag.is_not(None))
-        .order_by(pictures.c.day, pictures.c.utc, pictures.c.path)
+        .order_by(pictures.c.day.nulls_first(), pictures.c.utc.nulls_first(), pictures.c.path)
     )
     around = select(reads.c.monotonic, reads.c.tag).where(
         reads.c.station == bindparam("station"),
@@ -68,9 +74,10 @@ def labelled_pictures(study: Study, as_of: float) -> tuple[list[Labelled], Count
         reads.c.in_view,
         reads.c.monotonic.between(bindparam("first"), bindparam("last")),
     )
-    found, left_out = [], Counter[str]()
+    found, left_out, places = [], Counter[str](), places_of(study, group)
     with study.store.connect() as connection:
-        for row in connection.execute(query):
+        names = Names(connection)
+        for row in (one for one in connection.execute(query) if belongs(places, one.station)):
             if row.individual is None:
                 first, last = (row.monotonic + side * TAG_PRESENCE_SECONDS for side in (-1, 1))
                 near = connection.execute(
@@ -83,7 +90,7 @@ def labelled_pictures(study: Study, as_of: float) -> tuple[list[Labelled], Count
                 Labelled(
                     id=row.id,
                     path=study.media / row.path,
-                    individual=row.individual or row.tag,
+                    individual=names(row.individual or row.tag),
                     day=row.day.toordinal() if row.day else NO_DAY,
                     station=row.station or "",
                     time=np.nan if row.utc is None else row.utc,

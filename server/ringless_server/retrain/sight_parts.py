@@ -1,8 +1,8 @@
 """The parts of a retrain that see: the finder and the sight model."""
 
 import shutil
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ringless_models.finder import Finder, Found
 from ringless_models.pictures import open_picture
 from ringless_models.runtime import load_runtime
 from ringless_models.sight import cut_out
+from ringless_models.training import team
 from ringless_models.training.finder_recipe import train_finder
 from ringless_models.training.loop import Job
 from ringless_models.training.sight_checks import background_alone
@@ -17,30 +18,44 @@ from ringless_models.training.sight_figures import Crops
 from ringless_models.training.sight_training import SightTraining, recipe_for
 from ringless_models.training_settings import SightSettings
 from ringless_server.retrain.finder_data import gather_outlines
-from ringless_server.retrain.fingerprint import fingerprint, weights_mark
+from ringless_server.retrain.fingerprint import fingerprint, seed_mark, weights_mark
+from ringless_server.retrain.making import making
 from ringless_server.retrain.provenance import FinderMade, Provenance, SightMade
+from ringless_server.retrain.request import Request, take_files
+from ringless_server.retrain.seen import write_seen
 from ringless_server.retrain.sight_data import LEAST_PER_BIRD, bird_in, cut_crops, labelled_pictures
 from ringless_server.study import Study
 from ringless_shared.errors import TooLittleData
 from ringless_shared.records import NOT_OURS
 
 
-def retrain_finder(
-    study: Study, job: Job, as_of: float, draft: Path, made: Provenance, asked: bool
-) -> FinderMade | None:
+def retrain_finder(study: Study, job: Job, request: Request, made: Provenance) -> FinderMade | None:
+    """From the whole study's pictures, whatever the group."""
+    as_of, draft, _, asked = request
+
+    def outline() -> None:
+        with suppress(TooLittleData):
+            gather_outlines(study, job, as_of)
+
+    if team.size() > 1:
+        team.from_leader(outline)
     data = gather_outlines(study, job, as_of)
     if data is None:
         if asked:
             raise TooLittleData("the study has no whole pictures for the finder to learn from.")
         return made.finder
     settings = study.settings.finder
-    mark = fingerprint(data.training, data.validation, settings, weights_mark(job.weights), job.steps)
+    mark = fingerprint(
+        data.training, data.validation, settings, weights_mark(job.weights), job.steps, *seed_mark(job.seed)
+    )
     if made.finder and made.finder.fingerprint == mark and made.finder.spec.model.endswith(job.format):
         return made.finder
     job = replace(job, folder=job.folder / f"finder-{mark}")
     spec, figures = train_finder(job, settings, data.training, data.validation)
     shutil.copy(job.folder / spec.model, draft)
+    write_seen(draft, "finder", data.seen)
     return FinderMade(
+        making=making(job, as_of, finder=settings),
         fingerprint=mark,
         trial=job.steps is not None,
         notes=data.notes,
@@ -52,20 +67,19 @@ def retrain_finder(
     )
 
 
-def retrain_sight(
-    study: Study, job: Job, settings: SightSettings, as_of: float, draft: Path, made: Provenance
-) -> SightMade:
-    labelled, left_out = labelled_pictures(study, as_of)
+def retrain_sight(study: Study, job: Job, settings: SightSettings, request: Request, made: Provenance) -> SightMade:
+    as_of, draft, group, _ = request
+    labelled, left_out = labelled_pictures(study, as_of, group)
     mark = fingerprint(
         [(one.id, one.individual, one.day, one.cropped, one.person_saw) for one in labelled],
         made.finder.fingerprint if made.finder and not all(one.cropped for one in labelled) else None,
-        *(settings, weights_mark(job.weights), job.steps),
+        *(settings, weights_mark(job.weights), job.steps, *seed_mark(job.seed)),
     )
     if made.sight and made.sight.fingerprint == mark and made.sight.spec.model.endswith(job.format):
         return made.sight
     finder = Finder(load_runtime(draft / made.finder.spec.model), made.finder.spec) if made.finder else None
     recipe = recipe_for(settings)
-    data = cut_crops(labelled, left_out, finder, recipe.input, settings.masked, recipe.most_per_bird, study.work)
+    data = cut_crops(labelled, left_out, finder, recipe.input, settings.masked, recipe.most_per_bird, job.folder)
     if (birds := len(set(data.origins.individuals.tolist()) - {NOT_OURS})) < 2:
         need = f"the sight model needs 2 birds with {LEAST_PER_BIRD} labelled pictures each, and the study has {birds}."
         raise TooLittleData(" ".join([need, *data.notes]))
@@ -80,10 +94,13 @@ def retrain_sight(
 
     job = replace(job, folder=job.folder / f"sight-{mark}" / fingerprint(np.unique(data.origins.individuals).tolist()))
     crops = Crops(data.crops, [one.path.relative_to(study.folder).as_posix() for one in data.pictures], backdrop)
-    spec, figures = SightTraining(job, settings, crops, data.origins).run()
-    for name in (spec.model, spec.gallery):
-        shutil.copy(job.folder / name, draft)
+    training = SightTraining(job, settings, crops, data.origins)
+    spec, figures = training.run()
+    take_files(job.folder, draft, spec)
+    uses = zip(data.pictures, training.held_out, strict=True)
+    write_seen(draft, "sight", (one.seen(study, "validation" if held else "training") for one, held in uses))
     return SightMade(
+        making=making(job, as_of, sight=settings),
         fingerprint=mark,
         trial=job.steps is not None,
         notes=data.notes,

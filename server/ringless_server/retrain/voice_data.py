@@ -15,7 +15,10 @@ from ringless_models.sound.spectrogram import call_ratios, snr
 from ringless_models.splits import NO_DAY, Origins, spread
 from ringless_models.training.voice_calls import Calls
 from ringless_server import schema
+from ringless_server.fleet import EVERYONE, belongs, places_of
+from ringless_server.names import Names
 from ringless_server.progress import progress
+from ringless_server.retrain.seen import Seen, Use
 from ringless_server.study import Study
 from ringless_shared.bundle import SoundInput
 from ringless_shared.errors import RinglessError
@@ -37,6 +40,15 @@ class Candidate:
     def kind(self) -> str:
         return self.row.kind or ANY_CALL
 
+    def seen(self, study: Study, use: Use) -> Seen:
+        return Seen(f"media/{self.row.path}", self.individual, night_of(study, self.row), use)
+
+
+def night_of(study: Study, row: Any) -> int:
+    """As a day number. A night spans two dates, and must not be split between training and validation."""
+    night = (study.local(row.utc) - timedelta(hours=12)).date() if row.utc else row.day
+    return night.toordinal() if night else NO_DAY
+
 
 def nest_owner(nests: list[Any], kind: str, day: date | None) -> str | None:
     """A nest holds one pair, so a call of one sex there is that bird's."""
@@ -45,22 +57,25 @@ def nest_owner(nests: list[Any], kind: str, day: date | None) -> str | None:
     )
 
 
-def candidates(study: Study, as_of: float) -> list[Candidate]:
+def candidates(study: Study, as_of: float, group: str = EVERYONE) -> list[Candidate]:
     sounds, labels = schema.sounds, schema.call_labels
     query = select(sounds, labels.c.individual.label("label")).outerjoin(labels)
-    nests = defaultdict(list)
+    nests, places = defaultdict(list), places_of(study, group)
     with study.store.connect() as connection:
+        names = Names(connection)
         for nest in connection.execute(select(schema.nests)):
             nests[nest.station].append(nest)
         rows = connection.execute(
-            query.where(schema.standing_call, sounds.c.arrived <= as_of).order_by(sounds.c.utc, sounds.c.path)
+            query.where(schema.standing_call, sounds.c.arrived <= as_of).order_by(
+                sounds.c.utc.nulls_first(), sounds.c.path
+            )
         ).all()
     found = []
-    for row in rows:
+    for row in (one for one in rows if belongs(places, one.station, one.site)):
         # A wrong clock could put a call in another pair's season.
         day = None if row.synchronised is False else row.day
         owner = row.label or nest_owner(nests[(row.station or "").casefold()], row.kind or ANY_CALL, day)
-        found.append(Candidate(row, owner, by_nest=row.label is None))
+        found.append(Candidate(row, owner and names(owner), by_nest=row.label is None))
     return found
 
 
@@ -138,11 +153,9 @@ def backgrounds(study: Study, as_of: float, seconds: float) -> dict[str, list[Cl
 
 def as_calls(study: Study, chosen: list[Candidate], noise: dict[str, list[Clip]]) -> Calls:
     rows = [one.row for one in chosen]
-    # A night spans two dates, and must not be split between training and validation.
-    nights = [(study.local(row.utc) - timedelta(hours=12)).date() if row.utc else row.day for row in rows]
     origins = Origins(
         individuals=np.array([one.individual for one in chosen]),
-        days=np.array([night.toordinal() if night else NO_DAY for night in nights]),
+        days=np.array([night_of(study, row) for row in rows]),
         stations=np.full(len(rows), ""),
         times=np.array([row.utc or np.nan for row in rows]),
     )

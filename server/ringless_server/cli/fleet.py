@@ -1,0 +1,86 @@
+"""Commands that look after stations in the field."""
+
+import tomllib
+from typing import Annotated, Any
+
+import typer
+
+from ringless_server.cli.options import StudyFolder, open_study
+from ringless_server.cli.stations import station
+from ringless_shared.errors import RinglessError
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    """A value is as in the settings file, where a plain word may go without quotes."""
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not equals or not name:
+        raise RinglessError(f"{text!r} is no setting. Write it as camera.interval=1.")
+    try:
+        parsed = tomllib.loads(f"value = {value}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        parsed = value
+    return name.lower(), value if hasattr(parsed, "isoformat") else parsed
+
+
+@station.command("set")
+def set_settings(
+    name: str,
+    settings: Annotated[list[str] | None, typer.Argument(metavar="NAME=VALUE...")] = None,
+    undo: Annotated[list[str] | None, typer.Option(help="A setting that goes back to the card's value.")] = None,
+    study: StudyFolder = None,
+) -> None:
+    """Change a station's settings. It goes back by itself if it then cannot connect, or a part stops working."""
+    from ringless_server.orders import change_settings
+
+    if not settings and not undo:
+        raise RinglessError("give a setting, as in `ringless station set oak camera.interval=1`")
+    wanted = change_settings(open_study(study), name, dict(map(_setting, settings or [])), undo or [])
+    print(
+        f"Station {name} will try {', '.join(f'{key} = {one}' for key, one in wanted.items()) or 'its own settings'}."
+    )
+    print("`ringless status` shows how that goes.")
+
+
+@station.command()
+def group(
+    group: Annotated[str, typer.Argument(help='A name, or "none".')], names: list[str], study: StudyFolder = None
+) -> None:
+    """Put stations in a group, which can run a bundle of its own."""
+    from ringless_server.stations import set_group
+
+    set_group(open_study(study), names, "" if group.lower() == "none" else group)
+    print(f"{', '.join(names)}: in group {group.lower()}")
+
+
+@station.command()
+def revoke(name: str, study: StudyFolder = None) -> None:
+    """Shut a station out, as when its card is stolen. What it has sent stays."""
+    from ringless_server.stations import revoke_station
+
+    revoke_station(opened := open_study(study), name)
+    print(f"Revoked {name}. `ringless station renew {name}` makes the settings for a new card.")
+    if opened.settings.external_broker:
+        print("The server now ignores it. Take its user off your broker too.")
+
+
+@station.command()
+def renew(name: str, study: StudyFolder = None) -> None:
+    """Give a station a new password, for a new card. The old card is shut out."""
+    from ringless_server.stations import renew_station
+
+    print(f"Wrote {renew_station(opened := open_study(study), name)}. Copy it onto the card's drive called bootfs.")
+    if opened.settings.external_broker:
+        print("Change the password on your broker too: until then, the old card gets in.")
+
+
+@station.command()
+def resend(
+    names: Annotated[list[str] | None, typer.Argument(help="Default: all.")] = None, study: StudyFolder = None
+) -> None:
+    """Have stations send again whatever the study lacks, as after putting back an old copy of it by hand."""
+    from ringless_server.fleet import station_called
+    from ringless_server.orders import ask_to_resend
+
+    with open_study(study).store.begin() as connection:
+        ask_to_resend(connection, {station_called(connection, name).name for name in names} if names else None)
+    print("They will, when they next connect or a stick reaches them.")

@@ -1,0 +1,23 @@
+"""What each part of a retrain is told, and how it hands its files in."""
+
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from ringless_models.gallery import HELD_BACK
+from ringless_shared.bundle import SightSpec, VoiceSpec
+
+
+class Request(NamedTuple):
+    """Files count up to the moment `as_of`. `asked` says that the user named this part, and must hear if it fails."""
+
+    as_of: float
+    draft: Path
+    group: str
+    asked: bool
+
+
+def take_files(folder: Path, draft: Path, spec: SightSpec | VoiceSpec) -> None:
+    (draft / f"{HELD_BACK}{spec.gallery}").unlink(missing_ok=True)
+    for file in (folder / spec.model, folder / spec.gallery, *folder.glob(f"{HELD_BACK}{spec.gallery}")):
+        shutil.copy(file, draft)

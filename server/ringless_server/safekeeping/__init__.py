@@ -1,0 +1,1 @@
+"""Backing a study up, restoring it, and checking it."""
