@@ -19,6 +19,12 @@ DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 WORK = Path(__file__).resolve().parents[1] / ".work"
 
 
+# A child starts with its parent's peak, so the command reports its own.
+_MEASURED = """import atexit, runpy, sys
+atexit.register(lambda: print([line for line in open("/proc/self/status") if "VmHWM" in line][0].split()[1]))
+runpy.run_module(sys.argv.pop(1), run_name="__main__")"""
+
+
 @dataclass(frozen=True)
 class Figure:
     """A figure with neither bound is only reported."""
@@ -46,6 +52,13 @@ def ringless(*arguments: object, package: str = "ringless_server") -> float:
     subprocess.run([sys.executable, "-m", package, *map(str, arguments)], check=True, stdout=sys.stderr)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def cost(*arguments: object, package: str = "ringless_server") -> tuple[float, float]:
+    """Seconds, and the peak in MB."""
+    began, command = time.perf_counter(), [sys.executable, "-c", _MEASURED, package, *map(str, arguments)]
+    said = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return time.perf_counter() - began, int(said.split()[-1]) / 1000
 
 
 def once(mark: Path, step: Callable[[], float]) -> float:

@@ -1,10 +1,7 @@
 """Commands at their usual size and far beyond it."""
 
 import hashlib
-import subprocess
-import sys
 import tempfile
-import time
 import uuid
 from pathlib import Path
 
@@ -12,7 +9,7 @@ import numpy as np
 import soundfile
 
 from drawn import drawn_study
-from harness import Figure, copy_of
+from harness import Figure, copy_of, cost
 from ringless_device.journal import Journal
 from ringless_models.sound.files import read_clip
 from ringless_server.demo.listening import MIDNIGHT
@@ -20,18 +17,6 @@ from ringless_server.demo.night import record_night
 from ringless_server.stations import add_station
 from ringless_shared.records import WHOLE_PICTURE, Picture, Read, Stamp
 from ringless_shared.tables import write_table
-
-# A child starts with its parent's peak, so the command reports its own.
-_MEASURED = """import atexit, runpy, sys
-atexit.register(lambda: print([line for line in open("/proc/self/status") if "VmHWM" in line][0].split()[1]))
-runpy.run_module(sys.argv.pop(1), run_name="__main__")"""
-
-
-def _cost(*arguments: object, package: str = "ringless_server") -> tuple[float, float]:
-    """Seconds, and the peak in MB."""
-    began, command = time.perf_counter(), [sys.executable, "-c", _MEASURED, package, *map(str, arguments)]
-    said = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    return time.perf_counter() - began, int(said.split()[-1]) / 1000
 
 
 def _scaling(
@@ -54,7 +39,7 @@ def long_night() -> list[Figure]:
             with soundfile.SoundFile(night := Path(name, "night.wav"), "w", 24_000, 1) as file:
                 for _ in range(minutes):
                     file.write(minute.at(24_000))
-            costs.append(_cost("identify", night, "--csv", Path(name, "who.csv"), "--study", study.folder))
+            costs.append(cost("identify", night, "--csv", Path(name, "who.csv"), "--study", study.folder))
     return _scaling("identify", ("a minute", "12 hours"), costs, (720, 1.15))
 
 
@@ -66,7 +51,7 @@ def census() -> list[Figure]:
                 0, 0.5, (calls, 32)
             )
             write_table(table := Path(name, "features.csv"), [f"f{one}" for one in range(32)], features.tolist())
-            costs.append(_cost("census", "--features", table, "--csv", Path(name, "birds.csv")))
+            costs.append(cost("census", "--features", table, "--csv", Path(name, "birds.csv")))
     return _scaling("census with its report", ("2,000 calls", "20,000 calls"), costs, (10, 3))
 
 
@@ -84,7 +69,7 @@ def stick() -> list[Figure]:
                 journal.add(*(Read(id=uuid.uuid4().hex, stamp=stamp, tag=facts["tag"]) for _ in range(6)))
             (drive := Path(name, "stick")).mkdir()
             options = ["--settings", add_station(study, "oak"), "--data", journal.folder]
-            copying.append(_cost("stick", drive, *options, package="ringless_device"))
-            importing.append(_cost("import", "card", drive, "--study", study.folder))
+            copying.append(cost("stick", drive, *options, package="ringless_device"))
+            importing.append(cost("import", "card", drive, "--study", study.folder))
     sizes = "1,000 pictures", "10,000 pictures"
     return _scaling("onto a stick", sizes, copying, (15, 1.3)) + _scaling("import card", sizes, importing, (15, 1.3))

@@ -128,3 +128,18 @@ def altered(study, name, **files):
     manifest, contents = bundle.verify(source, None), {file.name: file.read_bytes() for file in source.iterdir()}
     models = bundle.Models(**{part: getattr(manifest, part) for part in bundle.Models.model_fields})
     return publish(study, models, contents | {file.replace("_", "."): content for file, content in files.items()})
+
+
+def a_visit(study, station, second, said, tag=None, bundle="old", pictures=2, score=0.5, birds=1, content=None):
+    """As a station would report it, with a picture every 2 s. Returns the pictures' ids."""
+    from ringless_shared.records import Bird, Identification, Verdict, Visit
+
+    verdict, records, files = Verdict(individual=said, nearest=said if said != "unknown" else TAG, score=score), [], []
+    for moment in range(second, second + 2 * pictures, 2):
+        files.append((picture := a_picture(moment, own := content or jpeg(noise(moment)), tag), own))
+        seen = (Bird(box=(4, 4, 40, 28), found=1, verdict=verdict),) * birds
+        records += [a_read(moment + step, tag) for step in (-0.5, 0.5) if tag]
+        records += [picture, Identification(id=uuid.uuid4().hex, picture=picture.id, bundle=bundle, birds=seen)]
+    facts = {"seconds": 2 * pictures - 2, "gap": 5, "pictures": pictures, "bundle": bundle, "verdict": verdict}
+    send(study, station, records + [Visit(id=uuid.uuid4().hex, start=stamp(second), **facts)] * bool(birds), files)
+    return [picture.id for picture, _ in files]

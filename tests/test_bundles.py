@@ -1,6 +1,7 @@
 """A station's side of a deployment."""
 
 import json
+import mmap
 import os
 from contextlib import suppress
 from itertools import count
@@ -112,7 +113,8 @@ def test_a_bundle_that_fails_its_trial_leaves_the_old_one_running(spoil, limits,
     hoard, start = [], Recogniser.__init__
 
     def hungry(*given):
-        hoard.append(b"x" * 60_000_000)
+        hoard.append(mmap.mmap(-1, 60_000_000))
+        hoard[-1].write(bytes(60_000_000))
         start(*given)
 
     monkeypatch.setattr(Recogniser, "__init__", hungry)

@@ -53,8 +53,8 @@ def test_whatever_is_whole_is_salvaged_and_collecting_goes_on(page, tmp_path):
     destroyed = {key for key in before if f'"id":"{key}"'.encode() not in (card / "journal.sqlite").read_bytes()}
 
     journal = Journal(card)
-    journal.add(after := a_read(999))
     journal.unsent_records(9999)
+    journal.add(after := a_read(999))
     assert unsalvaged(card)
     next(salvage(journal))  # And a power cut.
     list(salvage(journal))

@@ -4,33 +4,47 @@ import base64
 import io
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from ringless_shared.errors import RinglessError
 
 MAX_PIXELS = 80_000_000
 
 
-def open_picture(path: Path, at_least: int | None = None) -> Image.Image:
-    """Upright RGB. With `at_least`, a JPEG may come smaller, and sooner, but with no side under that."""
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise RinglessError(f"{path} has more than {MAX_PIXELS:,} pixels")
-            if at_least:
-                picture.draft("RGB", (at_least, at_least))
-            ImageOps.exif_transpose(picture, in_place=True)
-            picture.load()
-            if picture.mode.startswith("I;16"):  # Pillow would clip these to white.
-                return picture.point(lambda value: value / 257).convert("L").convert("RGB")
-            return picture if picture.mode == "RGB" else picture.convert("RGB")
+            yield picture
     except FileNotFoundError:
         raise RinglessError(f"{path} does not exist") from None
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise RinglessError(f"{path} is damaged or not a picture ({error})") from None
+
+
+def open_picture(path: Path, at_least: int | None = None) -> Image.Image:
+    """Upright RGB. With `at_least`, a JPEG may come smaller, and sooner, but with no side under that."""
+    with _opened(path) as picture:
+        if at_least:
+            picture.draft("RGB", (at_least, at_least))
+        ImageOps.exif_transpose(picture, in_place=True)
+        picture.load()
+        if picture.mode.startswith("I;16"):  # Pillow would clip these to white.
+            return picture.point(lambda value: value / 257).convert("L").convert("RGB")
+        return picture if picture.mode == "RGB" else picture.convert("RGB")
+
+
+def picture_size(path: Path) -> tuple[int, int]:
+    """When upright. It reads only the header."""
+    with _opened(path) as picture:
+        on_its_side = picture.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return (picture.height, picture.width) if on_its_side else picture.size
 
 
 def to_jpeg(picture: Image.Image, quality: int = 95) -> bytes:

@@ -39,10 +39,17 @@ def _number(folder: Path) -> int:
 def _summary(folder: Path) -> dict[str, Any]:
     """Of the report, whose own types would load the libraries that running a model needs."""
     report = json.loads((folder / REPORT).read_bytes()) if (folder / REPORT).exists() else {}
-    sight = report.get("sight") or {}
-    figures = sight.get("figures", {})
+    sight, finder = report.get("sight") or {}, report.get("finder")
+    figures, voices = sight.get("figures", {}), (report.get("voice") or {}).get("figures", [])
+    thresholds = {kind: one["calibration"]["threshold"] for one in voices for kind in one["kinds"]}
+    thresholds |= {"sight": figures["calibration"]["threshold"]} if "calibration" in figures else {}
+    thresholds |= {"finder": finder["spec"]["threshold"]} if finder else {}
     return {
         "group": report.get("group", EVERYONE),
+        "thresholds": thresholds,
+        "models": [part for part in ("finder", "sight", "detector", "voice") if report.get(part)],
+        "voices": [name for one in voices for name in one["trained_on"]]
+        + [*(report.get("voice") or {}).get("enrolled", [])],
         "birds": [*figures.get("trained_on", []), *sight.get("enrolled", [])],
         "rates": [figures["accuracy"][one] for one in ("named_rightly", "named_wrongly")] if figures else None,
     }
@@ -50,6 +57,24 @@ def _summary(folder: Path) -> dict[str, Any]:
 
 def group_of(folder: Path) -> str:
     return _summary(folder)["group"]
+
+
+@lru_cache(256)
+def created(folder: Path) -> float:
+    return datetime.fromisoformat(bundle.read_manifest(bundle.read_offer(folder), None).created).timestamp()
+
+
+def models_of(folder: Path) -> list[str]:
+    return _summary(folder)["models"]
+
+
+def thresholds_of(study: Study) -> dict[str, dict[str, float]]:
+    """By bundle, and then `finder`, `sight` or a kind of call."""
+    return {folder.name: _summary(folder)["thresholds"] for folder in all_bundles(study)}
+
+
+def known_by_voice(folder: Path) -> list[str]:
+    return _summary(folder)["voices"]
 
 
 def known_by_sight(folder: Path) -> list[str]:

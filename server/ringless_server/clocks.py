@@ -5,9 +5,10 @@ Within a boot the monotonic time is right, so one moment of known time dates eve
 
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from ringless_server import schema
+from ringless_server.days.marks import touch
 from ringless_server.study import Study
 from ringless_shared.records import Record, Stamp, Visit
 
@@ -42,10 +43,23 @@ class Fixes:
             wrong = (table.c.monotonic < fix.monotonic) | ~table.c.synchronised
             these = (table.c.station == self._station) & (table.c.boot == boot) & wrong
             true = {"utc": table.c.monotonic + (fix.utc - fix.monotonic), "synchronised": True}
+            before = self._connection.execute(select(func.min(table.c.utc), func.max(table.c.utc)).where(these)).one()
             changed = self._connection.execute(
                 table.update().where(these).values(true).returning(*table.c["id", "utc"])
             )
             days = [{"key": key, "true_day": self._study.local(utc).date()} for key, utc in changed]
+            if days:
+                first, last = (self._study.local(one).date() for one in before)
+                known = select(schema.days.c.day).where(
+                    schema.days.c.station == self._station, schema.days.c.day.between(first, last)
+                )
+                touch(
+                    self._connection,
+                    (
+                        (self._station, one)
+                        for one in (*self._connection.scalars(known), *(one["true_day"] for one in days))
+                    ),
+                )
             if days and "day" in table.c:
                 dated = table.update().where(table.c.id == bindparam("key")).values(day=bindparam("true_day"))
                 self._connection.execute(dated, days)

@@ -47,9 +47,13 @@ def deployed(study: Study, group: str = EVERYONE) -> str | None:
 
 
 def taken_back(study: Study) -> dict[str, str]:
-    """Bundles whose latest deployment was withdrawn, and why."""
     with study.store.connect() as connection:
-        latest = {one.bundle: one for one in reversed(history(connection))}
+        return withdrawn_among(history(connection))
+
+
+def withdrawn_among(deployments: Sequence[Any]) -> dict[str, str]:
+    """Bundles whose latest deployment was withdrawn, and why."""
+    latest = {one.bundle: one for one in reversed(deployments)}
     return {name: one.why or "it was rolled back" for name, one in latest.items() if one.withdrawn}
 
 

@@ -64,7 +64,7 @@ def _watch(recogniser: Recogniser, video: Path, cropped: bool, gap: float) -> tu
     return times, sorted(stays, key=lambda stay: stay.steps[0].time)
 
 
-def bird_identifier(recogniser: Recogniser, cropped: bool, gap: float, annotate: Path | None) -> Reader:
+def bird_identifier(recogniser: Recogniser, cropped: bool, gap: float = 2.0, annotate: Path | None = None) -> Reader:
     """A picture gives a row per bird, and a video a row per visit, with the box where the bird was last seen."""
 
     def row(file: Path, verdict: Verdict, box: Box) -> tuple[object, ...]:

@@ -16,6 +16,7 @@ from sqlalchemy.exc import DataError, IntegrityError
 
 from ringless_server import schema
 from ringless_server.clocks import Fixes
+from ringless_server.days.marks import touch, touch_media
 from ringless_server.fleet import ONLINE_SECONDS
 from ringless_server.store import add_new
 from ringless_server.study import Study
@@ -32,7 +33,7 @@ _ID = re.compile(r"[0-9a-f]{32}")
 _MOST_SET_ASIDE, _BYTES_SET_ASIDE = 1000, 100_000
 _UNSTORABLE = (DataError, IntegrityError, ValueError, OverflowError)
 _FILES = {
-    table: select(*table.c["id", "station", "path", "size", "sha256", "arrived"]).where(
+    table: select(*table.c["id", "station", "path", "size", "sha256", "arrived", "day"]).where(
         table.c.id.in_(bindparam("keys", expanding=True))
     )
     for table in (schema.pictures, schema.sounds)
@@ -88,6 +89,15 @@ def _store(study: Study, connection: Connection, station: str, records: list[Rec
             rows[schema.replaced_calls] += [{"call": one, "station": station} for one in record.call.replaces]
     for table, values in rows.items():
         add_new(connection, table, values)
+    # An identification, or a call that replaces another, changes the day of what it speaks of.
+    about = {
+        schema.pictures: [one["picture"] for one in rows[schema.identifications]],
+        schema.sounds: [one["call"] for one in rows[schema.replaced_calls]],
+    }
+    for table, keys in about.items():
+        touch_media(connection, table, keys)
+    minutes = {one["utc"] // 60 for values in rows.values() for one in values if "utc" in one}
+    touch(connection, ((station, study.local(60 * one).date()) for one in minutes))
 
 
 def _valid(study: Study, station: str, batch: Batch) -> tuple[list[Record], list[str]]:
@@ -156,6 +166,7 @@ def _file_records(connection: Connection, keys: set[str]) -> dict[tuple[str, str
 def _note_arrivals(study: Study, files: list[tuple[Table, Any]]) -> None:
     if new := [(table, file.id) for table, file in files if file.arrived is None]:
         with study.store.begin() as connection:
+            touch(connection, ((file.station, file.day) for _, file in files))
             for table in {table for table, _ in new}:
                 these = table.update().where(table.c.id.in_([key for own, key in new if own is table]))
                 connection.execute(

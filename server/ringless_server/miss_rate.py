@@ -24,7 +24,9 @@ def live_miss_rate(connection: Connection, station: str, running: str | None) ->
     query = (
         select(identifications.c.birds)
         .join(pictures, pictures.c.id == identifications.c.picture)
-        .where(pictures.c.station == station, identifications.c.bundle == running, ~pictures.c.cropped, TAG_STAYED)
+        .where(identifications.c.bundle == running, ~pictures.c.cropped, TAG_STAYED)
     )
-    finds = connection.scalars(query.order_by(pictures.c.utc.desc()).limit(200)).all() if running else []
+    latest = select(pictures.c.id).where(pictures.c.station == station).order_by(pictures.c.day.desc()).limit(2000)
+    query = query.where(pictures.c.id.in_(latest)).order_by(pictures.c.utc.desc())
+    finds = connection.scalars(query.limit(200)).all() if running else []
     return finds.count([]) / len(finds) if len(finds) >= 10 else None

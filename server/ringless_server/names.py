@@ -3,13 +3,22 @@
 from sqlalchemy import Connection, select
 
 from ringless_server import schema
+from ringless_shared.errors import RinglessError
 
 
 class Names:
     """Records keep the tag or name that they were made with, and go through this when they are read."""
 
     def __init__(self, connection: Connection) -> None:
-        self.aliases = {row.name: row.individual for row in connection.execute(select(schema.aliases))}
+        steps: dict[str, str] = dict(connection.execute(select(schema.aliases)).all())
+        self.aliases: dict[str, str] = {}
+        for name in steps:
+            path = [name]
+            while path[-1] in steps:
+                if steps[path[-1]] in path:
+                    raise RinglessError(f"{name} and {steps[name]} would each be a name for the other")
+                path.append(steps[path[-1]])
+            self.aliases[name] = path[-1]
 
     def __call__(self, name: str) -> str:
         return self.aliases.get(name, name)

@@ -13,9 +13,14 @@ WANTED, GONE = "wanted", "gone"
 _sounds = schema.sounds
 
 
+def noon_of(study: Study, day: date) -> float:
+    """A night runs from noon to noon."""
+    return datetime.combine(day, time(12), study.zone).timestamp()
+
+
 def ask_for_night(study: Study, station: str, evening: date) -> tuple[int, float]:
-    """A night runs from noon to noon. Returns how many recordings are yet to come, and their bytes."""
-    start, end = (datetime.combine(evening + timedelta(days), time(12), study.zone).timestamp() for days in (0, 1))
+    """Returns how many recordings are yet to come, and their bytes."""
+    start, end = (noon_of(study, evening + timedelta(days)) for days in (0, 1))
     night = (_sounds.c.purpose == "recording") & (_sounds.c.station == station) & _sounds.c.utc.between(start, end)
     with study.store.begin() as connection:
         rows = connection.execute(select(_sounds.c.size, _sounds.c.arrived).where(night)).all()

@@ -9,7 +9,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-templates = Environment(loader=PackageLoader("ringless_server"), autoescape=True, undefined=StrictUndefined)
+templates = Environment(
+    loader=PackageLoader("ringless_server"), autoescape=True, undefined=StrictUndefined, auto_reload=False
+)
+templates.filters["number"] = lambda count: f"{count:,}"
 templates.filters["percent"] = lambda share: f"{share:.1%}"
 
 

@@ -39,7 +39,7 @@ class Rollout:
 
     def __init__(self, study: Study) -> None:
         self._study = study
-        self._verified: dict[tuple[str, float], Files] = {}
+        self._verified: dict[tuple[str, float], Files | None] = {}
         self._deliveries: dict[str, _Delivery] = {}
 
     def review(self, stations: list[Station]) -> None:
@@ -53,7 +53,8 @@ class Rollout:
             orders, files = other_orders(self._study, station) if takes_orders else {}, {}
             if deployment := due_to(deployments, station):
                 serial, folder = serial_for(self._study, station, deployment), self._study.bundles / deployment.bundle
-                if lacks(station.heartbeat, folder.name, serial) and (files := self._files(deployment)):
+                if lacks(station.heartbeat, folder.name, serial) and (whole := self._files(deployment)) is not None:
+                    files = whole
                     if takes_orders:
                         orders["bundle"] = bundle_order(self._study, station.name, serial, folder)
                     else:
@@ -63,16 +64,16 @@ class Rollout:
                 deliveries[station.name] = old if old and old.orders == orders else _Delivery(orders, files)
         self._deliveries = deliveries
 
-    def _files(self, deployment: Any) -> Files:
+    def _files(self, deployment: Any) -> Files | None:
         """None for a damaged bundle, which holds up nothing else."""
         folder, key = self._study.bundles / deployment.bundle, (deployment.bundle, deployment.utc)
         if key not in self._verified:
             try:
                 files = bundle.verify(folder, self._study.keys.public).files
+                self._verified[key] = {file.sha256: (folder / name, file.size) for name, file in files.items()}
             except RinglessError as error:
                 log.error("Cannot send bundle %s: %s", folder.name, error)
-                files = {}
-            self._verified[key] = {file.sha256: (folder / name, file.size) for name, file in files.items()}
+                self._verified[key] = None
         return self._verified[key]
 
     def held(self, station: str, held: Held, now: float) -> None:

@@ -23,6 +23,11 @@ from sqlalchemy import (
 
 metadata = MetaData()
 
+FROM_A_LOG = "log"
+"""In place of a boot, for a read from a logger's file."""
+
+NOISE = "noise"
+
 
 def _needed(name: str, kind: Any, *more: Any, **options: Any) -> Column[Any]:
     return Column(name, kind, *more, nullable=False, **options)
@@ -51,7 +56,7 @@ stations = Table(
 
 users = Table("users", metadata, Column("name", Text, primary_key=True), _needed("password_sha256", Text))
 
-# A tag, or a name that was merged away. `individual` is never itself a name here.
+# A tag, or a name that was merged away.
 aliases = Table("aliases", metadata, Column("name", Text, primary_key=True), _needed("individual", Text))
 
 reads = Table(
@@ -63,6 +68,8 @@ reads = Table(
     _needed("tag", Text),
     Column("reader", Text),
     _needed("in_view", Boolean, server_default=true()),
+    Column("seconds", Double),  # for which a logger went on reading it
+    Index("reads_of_a_day", "station", "utc"),
     Index("reads_in_order", "station", "boot", "monotonic"),
 )
 
@@ -92,6 +99,7 @@ pictures = Table(
     _needed("size", BigInteger),
     _needed("path", Text),  # under media/
     Column("arrived", Double),  # null until the file is whole
+    Index("pictures_of_a_day", "station", "day"),
     Index("pictures_of_a_boot", "station", "boot", "monotonic"),
 )
 
@@ -100,7 +108,9 @@ labels = Table(
     metadata,
     Column("picture", Text, ForeignKey("pictures.id"), primary_key=True),
     _needed("individual", Text),
-    _needed("source", Text),  # import, enclosure or person; labels by tag are worked out at each retrain
+    _needed(
+        "source", Text
+    ),  # import, enclosure, person, or tag for a log's; a station's tags are judged at each retrain
 )
 
 outlines = Table(
@@ -136,6 +146,7 @@ visits = Table(
     _needed("score", Double),
     Column("tag", Text),  # of the bird that it really was; empty if no tag says, and null until that is looked into
     Column("day", Date),  # set with the tag
+    Index("visits_of_a_day", "station", "utc"),
     Index("visits_of_a_boot", "station", "boot", "monotonic"),
     Index("visits_unmarked", "tag", sqlite_where=text("tag IS NULL"), postgresql_where=text("tag IS NULL")),
     Index("visits_of_a_bundle", "bundle", "day"),
@@ -179,6 +190,7 @@ sounds = Table(
     Column("request", Text),  # wanted until a recording arrives, or gone if the station no longer has it
     Column("arrived", Double),
     Index("sounds_in_order", "purpose", "station", "utc"),
+    Index("sounds_of_a_day", "station", "day"),
     Index("sounds_of_a_boot", "station", "boot", "monotonic"),
     Index("sounds_requested", "request", "station"),
 )
@@ -205,7 +217,84 @@ nests = Table(
     _needed("individual", Text),
 )
 
-standing_call = (sounds.c.purpose == "call") & ~exists().where(
-    replaced_calls.c.call == sounds.c.id, replaced_calls.c.station == sounds.c.station
+birds = Table(
+    "birds",
+    metadata,
+    Column("name", Text, primary_key=True),
+    *(Column(name, Text) for name in ("ring", "sex", "species", "notes")),
 )
-"""A call that no later detector has given another kind."""
+
+places = Table(
+    "places",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _needed("latitude", Double),
+    _needed("longitude", Double),
+)
+
+# What a person heard in a station's sound.
+sound_kinds = Table("sound_kinds", metadata, Column("sound", Text, primary_key=True), _needed("kind", Text))
+
+changes = Table(
+    "changes",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    _needed("utc", Double),
+    _needed("author", Text),
+    _needed("text", Text),
+    _needed("edits", JSON),
+    Column("undone_by", Text),  # empty for what cannot be undone here
+    Column("undone_utc", Double),
+)
+
+
+def _a_stations_day() -> list[Column[Any]]:
+    return [Column("station", Text, primary_key=True), Column("day", Date, primary_key=True)]
+
+
+# The digest is up to date when `digested` has caught up with `touched`.
+days = Table(
+    "days",
+    metadata,
+    *_a_stations_day(),
+    _needed("touched", BigInteger),
+    _needed("digested", BigInteger),
+    Column("counts", JSON),
+    Column("digest", JSON),
+)
+
+doubts = Table(
+    "doubts",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _needed("station", Text),
+    _needed("day", Date),
+    _needed("kind", Text),
+    _needed("priority", Double),
+    _needed("facts", JSON),
+    Index("doubts_in_turn", "priority"),
+    Index("doubts_of_a_kind", "kind", "priority"),
+    Index("doubts_of_a_day", "station", "day"),
+)
+
+reviewed = Table("reviewed", metadata, Column("id", Text, primary_key=True))
+
+# `files` tells whether media has come since.
+series = Table(
+    "series",
+    metadata,
+    Column("bundle", Text, primary_key=True),
+    *_a_stations_day(),
+    _needed("files", Text),
+    _needed("answers", JSON),
+)
+
+# The alerts that the webhook has been told of.
+alerted = Table("alerted", metadata, Column("key", Text, primary_key=True), _needed("text", Text))
+
+standing_call = (
+    (sounds.c.purpose == "call")
+    & ~exists().where(replaced_calls.c.call == sounds.c.id, replaced_calls.c.station == sounds.c.station)
+    & ~exists().where(sound_kinds.c.sound == sounds.c.id, sound_kinds.c.kind == NOISE)
+)
+"""A call that no later detector has given another kind, and no person has found to be noise."""

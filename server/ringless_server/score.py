@@ -10,6 +10,7 @@ from sqlalchemy import select
 from ringless_models.gallery import Gallery
 from ringless_server import schema
 from ringless_server.bundles import choose_bundle
+from ringless_server.names import Names
 from ringless_server.study import Study
 from ringless_shared import bundle
 from ringless_shared.errors import RinglessError
@@ -75,6 +76,8 @@ def score_replays(study: Study, truths: list[Path], bundle_name: str | None = No
     if manifest.sight is None:
         raise RinglessError(f"bundle {manifest.name} has no sight model")
     known = set(Gallery.load(folder / manifest.sight.gallery).names) - {NOT_OURS}
+    with study.store.connect() as connection:
+        names = Names(connection)
     acts: dict[tuple[str, str, str | None], list[tuple[float, float]]] = defaultdict(list)
     for truth in truths:
         for line, row in read_table(truth, ["boot", "visit", "start", "end", "individual", "tag"]):
@@ -83,7 +86,7 @@ def score_replays(study: Study, truths: list[Path], bundle_name: str | None = No
             except ValueError:
                 raise RinglessError(f"{truth}, line {line}: the times are not as the replay wrote them") from None
             if row["individual"]:
-                name = next((one for one in (row["tag"], row["individual"]) if one in known), None)
+                name = next((one for one in (row["tag"], row["individual"], names(row["tag"])) if one in known), None)
                 acts[row["boot"], row["visit"], name].append((start, end))
 
     by_picture, by_visit = Tally(), Tally()

@@ -1,4 +1,4 @@
-"""`ringless serve`: the broker, the exchange with stations and the API, in one process."""
+"""`ringless serve`: the broker, the exchange with stations and the pages, in one process."""
 
 import asyncio
 import logging
@@ -8,29 +8,17 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 import uvicorn
-from fastapi import FastAPI
 from filelock import FileLock, Timeout
 
 from ringless_server.broker import embedded_broker
 from ringless_server.exchange import Exchange
-from ringless_server.status import Status, study_status
 from ringless_server.study import Study
-from ringless_server.web.guard import Guard
+from ringless_server.web.app import make_app
+from ringless_server.web.desk import Desk
 from ringless_shared.errors import RinglessError
 from ringless_shared.systemd import notify
 
 log = logging.getLogger(__name__)
-
-
-def make_api(study: Study) -> FastAPI:
-    api = FastAPI(title="Ringless", docs_url=None, redoc_url=None)
-    api.add_middleware(Guard, study=study)
-
-    @api.get("/api/status")
-    def status() -> Status:
-        return study_status(study)
-
-    return api
 
 
 def _tls(study: Study) -> dict[str, Any]:
@@ -61,11 +49,12 @@ async def serve(study: Study, with_broker: bool) -> None:
             log.info("Broker on port %d", study.settings.broker.port)
         log.info("Pages at %s://%s:%d/", "http" if pages.is_local else "https", pages.listen, port)
         options: dict[str, Any] = {"log_level": "warning", "proxy_headers": False, "lifespan": "off", "ws": "none"}
-        web = uvicorn.Server(uvicorn.Config(make_api(study), **options, **_tls(study)))
+        web = uvicorn.Server(uvicorn.Config(make_app(desk := Desk(study)), **options, **_tls(study)))
         stop = threading.Event()
         exchange = asyncio.ensure_future(asyncio.to_thread(Exchange(study).run, stop))
         # A server that no longer stores anything must not look alive.
         exchange.add_done_callback(lambda _: setattr(web, "should_exit", True))
+        threading.Thread(target=desk.run, args=[stop], daemon=True).start()
         notify("READY=1")
         try:
             await web.serve([listener])

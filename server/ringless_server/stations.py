@@ -40,7 +40,7 @@ def admitted(study: Study) -> dict[str, str]:
     """Who may use the broker, with the digest of each one's password."""
     query = select(*schema.stations.c["name", "password_sha256"]).where(~schema.stations.c.revoked)
     with study.store.connect() as connection:
-        return dict(connection.execute(query).tuples().all()) | {SERVER_USER: digest(study.keys.server_password)}
+        return dict(connection.execute(query).all()) | {SERVER_USER: digest(study.keys.server_password)}
 
 
 def _credentials(password: str) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """How a study stands."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from sqlalchemy import Connection, func, select
 
 from ringless_server import schema
 from ringless_server.bundles import all_bundles
+from ringless_server.days.digest import counts_by_station
 from ringless_server.deployments import deployed, due_to, history, line_of, mark_of, taken_back
 from ringless_server.drift import drift
 from ringless_server.fleet import Station, stations_of
@@ -18,7 +20,6 @@ from ringless_server.miss_rate import ASK_FOR_BOXES, HIGH_MISS_RATE, live_miss_r
 from ringless_server.nights import GONE, WANTED
 from ringless_server.study import Study
 from ringless_shared.messages import UNREADABLE, Heartbeat, SettingsState
-from ringless_shared.records import NOT_OURS
 
 
 class StationStatus(BaseModel):
@@ -56,7 +57,7 @@ class StationStatus(BaseModel):
         return ASK_FOR_BOXES if (self.miss_rate or 0) > HIGH_MISS_RATE else ""
 
 
-def _bundle_state(station: Station, deployments: Sequence[Any]) -> dict[str, Any]:
+def bundle_state(station: Station, deployments: Sequence[Any]) -> dict[str, Any]:
     line, beat = line_of(deployments, station.group), station.heartbeat
     wanted, running, switching, remark = line[0].bundle if line else None, (beat and beat.running) or "none", False, ""
     # A refusal is old news once there is a newer order.
@@ -83,7 +84,7 @@ def _bundle_state(station: Station, deployments: Sequence[Any]) -> dict[str, Any
     return {"wanted": wanted, "bundle": f"{running} ({remark})" if remark else running, "switching": switching}
 
 
-def _on_orders(station: Station) -> list[str]:
+def on_orders(station: Station) -> list[str]:
     heard, lines = station.heartbeat.settings if station.heartbeat else SettingsState(), []
     if station.changes_serial > heard.serial or heard.trying:
         lines.append(f"new settings {'are on trial' if heard.trying else 'are on their way'}")
@@ -97,6 +98,7 @@ def _on_orders(station: Station) -> list[str]:
 
 
 class Status(BaseModel):
+    reads: int
     pictures: int
     labelled: int
     tagged: int
@@ -128,29 +130,21 @@ def _sounds_by(connection: Connection, column: Any, *conditions: Any) -> dict[st
 
 
 def station_statuses(study: Study) -> list[StationStatus]:
-    def per_station(table: Any, *conditions: Any) -> dict[str, int]:
-        query = select(table.c.station, func.count()).where(*conditions).group_by(table.c.station)
-        return {station: count for station, count in connection.execute(query)}  # noqa: C416 (a result has keys())
-
     sounds = schema.sounds.c
     with study.store.connect() as connection:
-        reads, deployments = per_station(schema.reads), history(connection)
-        pictures = per_station(
-            schema.pictures, schema.pictures.c.arrived.is_not(None), schema.pictures.c.trigger != "import"
-        )
-        visits = per_station(schema.visits, schema.visits.c.individual != NOT_OURS)
+        counts, deployments = counts_by_station(study, connection), history(connection)
         return [
             StationStatus(
                 name=row.name,
                 online=row.online,
                 group=row.group,
                 revoked=row.revoked,
-                orders=_on_orders(row),
-                **_bundle_state(row, deployments),
+                orders=on_orders(row),
+                **bundle_state(row, deployments),
                 last_seen=study.local(row.last_seen).isoformat(" ", "seconds") if row.last_seen else None,
-                reads=reads.get(row.name, 0),
-                pictures=pictures.get(row.name, 0),
-                visits=visits.get(row.name, 0),
+                reads=counts[row.name]["reads"],
+                pictures=counts[row.name]["pictures"],
+                visits=counts[row.name]["visits"],
                 heartbeat=row.heartbeat,
                 miss_rate=live_miss_rate(connection, row.name, row.heartbeat.running if row.heartbeat else None),
                 sounds=_sounds_by(connection, sounds.purpose, sounds.station == row.name, ~sounds.imported)
@@ -164,14 +158,16 @@ def study_status(study: Study) -> Status:
     def count(table: Any, *conditions: Any) -> int:
         return connection.scalar(select(func.count()).select_from(table).where(*conditions)) or 0
 
-    arrived, stations = schema.pictures.c.arrived.is_not(None), station_statuses(study)
+    stations = station_statuses(study)
     in_use = {name for one in stations for name in (one.wanted, one.heartbeat and one.heartbeat.running)}
     decisions = {folder.name: read_decision(folder) for folder in all_bundles(study)}
     with study.store.connect() as connection:
+        totals = sum(counts_by_station(study, connection).values(), Counter[str]())
         return Status(
-            pictures=count(schema.pictures, arrived),
+            reads=totals["reads"],
+            pictures=totals["pictures"] + totals["imported"],
             labelled=count(schema.labels),
-            tagged=count(schema.pictures, arrived, schema.pictures.c.tag.is_not(None)),
+            tagged=totals["tagged"],
             outlined=count(schema.outlines, schema.outlines.c.source == "person"),
             sounds=_sounds_by(connection, schema.sounds.c.purpose, schema.sounds.c.arrived.is_not(None)),
             bundles=[folder.name for folder in all_bundles(study)],

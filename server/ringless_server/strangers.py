@@ -1,6 +1,7 @@
 """Grouping repeat strangers into candidate individuals, and labelling one when a person names it."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -15,14 +16,18 @@ from ringless_models.recogniser import Recogniser
 from ringless_models.tracking import Stay, Tracker, mean_look
 from ringless_server import schema
 from ringless_server.bundles import choose_bundle
+from ringless_server.curation.birds import label
+from ringless_server.curation.changes import changing
+from ringless_server.days.doubts import PRIORITY
+from ringless_server.days.marks import NOWHERE, UNDATED
 from ringless_server.pages import templates
 from ringless_server.progress import progress, say
 from ringless_server.retrain.provenance import read_provenance
-from ringless_server.store import put
+from ringless_server.store import add_new
 from ringless_server.study import Study
 from ringless_shared import durable
 from ringless_shared.errors import RinglessError
-from ringless_shared.records import UNKNOWN, VISIT_GAP_SECONDS
+from ringless_shared.records import UNKNOWN, VISIT_GAP_SECONDS, Box
 
 PAGE = "strangers.html"
 _LIST = "strangers.json"
@@ -37,6 +42,8 @@ class _Visit:
     when: str
     pictures: list[str]
     shown: list[str]
+    boxes: list[Box]
+    nearest: str
 
 
 def _stays(study: Study, recogniser: Recogniser, rows: list[Any]) -> Iterator[Stay]:
@@ -69,12 +76,52 @@ def _visits(study: Study, recogniser: Recogniser, rows: list[Any]) -> list[_Visi
                 open_picture(study.media / step.origin.path).crop(step.seen.box) for step in alone[:1] + alone[1:][-1:]
             )
             shown, pictures = [jpeg_text(np.asarray(end)) for end in ends], [step.origin.id for step in alone]
-            visits.append(_Visit(mean_look(stay.steps), f"{row.station or 'imported'} {when}", pictures, shown))
+            visits.append(
+                _Visit(
+                    mean_look(stay.steps),
+                    f"{row.station or 'imported'} {when}",
+                    pictures,
+                    shown,
+                    [step.seen.box for step in alone],
+                    stay.verdict.nearest,
+                )
+            )
     return visits
 
 
+def _key(pictures: list[list[str]]) -> str:
+    return f"{pictures[0][0]}-{len(pictures)}"
+
+
+def _put_in_queue(study: Study, candidates: list[list[_Visit]]) -> None:
+    rows = []
+    for group in candidates:
+        visits = [
+            {
+                "when": one.when,
+                "pictures": [{"id": key, "box": box} for key, box in zip(one.pictures, one.boxes, strict=True)],
+            }
+            for one in group
+        ]
+        facts = {
+            "visits": visits,
+            "candidates": [name for name, _ in Counter(one.nearest for one in group).most_common(2)],
+        }
+        row = {
+            "id": _key([one.pictures for one in group]),
+            "station": NOWHERE,
+            "day": UNDATED,
+            "kind": "stranger",
+            "facts": facts,
+        }
+        rows.append(row | {"priority": PRIORITY["stranger"] + 1 - 1 / len(group)})
+    with study.store.begin() as connection:
+        connection.execute(schema.doubts.delete().where(schema.doubts.c.kind == "stranger"))
+        add_new(connection, schema.doubts, rows)
+
+
 def find_candidates(study: Study) -> list[list[_Visit]]:
-    """Writes the page for a person to look at, and the list that `name_candidate` reads."""
+    """Writes the page for a person to look at and the list that `name_candidate` reads, and fills the review queue."""
     folder = choose_bundle(study, None)
     recogniser, made = Recogniser(folder), read_provenance(folder).sight
     if made is None:
@@ -104,6 +151,7 @@ def find_candidates(study: Study) -> list[list[_Visit]]:
     durable.write(
         study.folder / PAGE, templates.get_template(PAGE).render(bundle=recogniser.name, candidates=candidates).encode()
     )
+    _put_in_queue(study, candidates)
     return candidates
 
 
@@ -116,9 +164,16 @@ def name_candidate(study: Study, number: int, individual: str, without: list[int
     if missing := set(without) - set(visits):
         raise RinglessError(f"candidate {number} has no visit {min(missing)}")
     labels = schema.labels
-    with study.store.begin() as connection:
-        for visit, pictures in visits.items():
-            connection.execute(labels.delete().where(labels.c.picture.in_(pictures), labels.c.source == "person"))
-            for picture in [] if visit in without else pictures:
-                put(connection, labels, {"picture": picture, "individual": individual, "source": "person"})
+    with changing(study) as change:
+        for picture in (picture for visit in without for picture in visits[visit]):
+            if (change.get(labels, picture=picture) or {}).get("source") == "person":
+                change.set(labels, {"picture": picture}, None)
+        label(
+            change,
+            labels,
+            (one for visit, pictures in visits.items() if visit not in without for one in pictures),
+            individual,
+        )
+        change.set(schema.reviewed, {"id": _key(candidates[number - 1])}, {})
+        change.text = f"Named {len(visits) - len(set(without))} visits {individual}"
     return sum(len(pictures) for visit, pictures in visits.items() if visit not in without)

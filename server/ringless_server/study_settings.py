@@ -13,6 +13,7 @@ from ringless_models.training_settings import (
 )
 from ringless_shared.frozen import Frozen
 from ringless_shared.orders import Limits
+from ringless_shared.records import VISIT_GAP_SECONDS
 from ringless_shared.settings import BrokerAccess, Port, Zone
 from ringless_shared.station_settings import is_loopback
 
@@ -48,11 +49,21 @@ class RolloutSettings(Limits):
     settings_trial_minutes: float = Field(10, gt=0)
 
 
+class AlertSettings(Frozen):
+    webhook: str | None = Field(None, pattern=r"^https?://\S+$", repr=False)
+    silent_minutes: float = Field(60, gt=0)
+    no_reads_hours: float = Field(24, gt=0)
+    fewest_days: float = Field(14, ge=0)
+
+
 class StudySettings(Frozen):
     format: Literal[1, 2] = 2
     timezone: Zone
     api_port: Port = 8080
     database: str | None = Field(None, pattern=r"^postgres(ql)?(\+psycopg)?://", repr=False)
+    visit_gap: float = Field(VISIT_GAP_SECONDS, gt=0, le=3600)
+    flock_gap: float = Field(60, gt=0)
+    alerts: AlertSettings = AlertSettings()
     web: WebSettings = WebSettings()
     rollout: RolloutSettings = RolloutSettings()
     broker: EmbeddedBroker = EmbeddedBroker()

@@ -1,24 +1,18 @@
-"""Going through a user's files on every core, and writing a table of what they hold."""
+"""Making a table of what a user's files hold."""
 
-import os
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
-
+from ringless_server.parallel import in_order
 from ringless_server.progress import progress
 from ringless_shared.errors import RinglessError
 from ringless_shared.folders import walk
-from ringless_shared.tables import write_table
 
 Source = TypeVar("Source")
 Item = TypeVar("Item")
 Rows = list[tuple[object, ...]]
-
-_AHEAD = 64
 
 
 @dataclass(frozen=True)
@@ -41,20 +35,16 @@ def each_file(files: Sequence[Source], read: Callable[[Source], list[Item]], ski
             skipped.append(str(error))
             return []
 
-    def results() -> Iterator[list[Item]]:
-        # Decoding and the networks release the interpreter's lock, so threads use every core.
-        with ThreadPoolExecutor(os.cpu_count()) as pool, threadpool_limits(1):
-            for start in range(0, len(files), _AHEAD):
-                yield from pool.map(attempt, files[start : start + _AHEAD])
-        if len(skipped) == len(files):
-            raise RinglessError(skipped[0])
-
-    for items in progress(results(), "Reading files", len(files)):
+    for items in progress(in_order(attempt, files), "Reading files", len(files)):
         yield from items
+    if len(skipped) == len(files):
+        raise RinglessError(skipped[0])
 
 
-def tabulate(paths: list[Path], out: Path, readers: list[Reader]) -> tuple[int, int, list[str]]:
-    """Rows written, files read, and why each other file was skipped.
+def tabulate(
+    paths: list[Path], readers: list[Reader], skipped: list[str]
+) -> tuple[list[str], Iterator[tuple[object, ...]], int]:
+    """The header, the rows, and the number of files. Why any could not be read is added to `skipped` on the way.
 
     Files that the bundle has no model for are passed over, unless there are no others.
     """
@@ -82,5 +72,4 @@ def tabulate(paths: list[Path], out: Path, readers: list[Reader]) -> tuple[int, 
         rows = (dict(zip(reader_of(file).columns, row, strict=True)) for row in reader_of(file).rows_of(file))
         return [tuple(map(row.get, header)) for row in rows]
 
-    skipped: list[str] = []
-    return write_table(out, header, each_file(files, rows_of, skipped)), len(files) - len(skipped), skipped
+    return header, each_file(files, rows_of, skipped), len(files)

@@ -10,6 +10,8 @@ import soxr
 
 from ringless_shared.errors import RinglessError
 
+_MP3_RATES = (8000, 12_000, 16_000, 24_000, 32_000, 48_000)
+
 
 @dataclass(frozen=True)
 class Clip:
@@ -34,6 +36,12 @@ class Clip:
         file = io.BytesIO()
         soundfile.write(file, self.samples.clip(-1, 1), self.rate, format=format)
         return file.getvalue()
+
+    def to_hear(self) -> bytes:
+        """An MP3, as loud as it can be."""
+        rate = next((rate for rate in _MP3_RATES if rate >= self.rate), _MP3_RATES[-1])
+        samples = self.at(rate)
+        return Clip(samples * (0.9 / max(float(np.abs(samples).max()), 1e-9)), rate).encoded("MP3")
 
     @classmethod
     def of_own(cls, path: Path) -> "Clip":

@@ -1,11 +1,13 @@
 """A census of recordings, of files that are one call each, or of the calls that the stations have sent."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import UTC, tzinfo
+from datetime import UTC, date, timedelta, tzinfo
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from ringless_models.sound.listener import Listener
 from ringless_models.sound.songs import Hearing, clearest, same_songs
@@ -13,6 +15,7 @@ from ringless_server import schema
 from ringless_server.census.counting import Count, Method, answers, count_birds
 from ringless_server.identify_calls import Named, calls_in, name_clip
 from ringless_server.imports.calls import call_facts
+from ringless_server.nights import noon_of
 from ringless_server.retrain.voice_data import clip_of, hearing_of
 from ringless_server.study import Study
 from ringless_server.tabulate import each_file
@@ -21,7 +24,6 @@ from ringless_shared.errors import RinglessError
 from ringless_shared.folders import SOUNDS, walk
 from ringless_shared.media_lists import Listed, read_list
 from ringless_shared.records import DUET, UNKNOWN
-from ringless_shared.tables import write_table
 
 COLUMNS = ("file", "cluster", "nearest", "confidence", "kind", "start", "end", "snr", "song", "individual", "note")
 _SAME_VOICE = 0.4
@@ -59,12 +61,25 @@ def from_files(
     return list(each_file(list({item.path.resolve(): item for item in listed}.values()), entries, skipped))
 
 
-def from_stations(listener: Listener, study: Study, skipped: list[str]) -> list[Entry]:
+def from_stations(
+    listener: Listener,
+    study: Study,
+    skipped: list[str],
+    stations: Collection[str] = (),
+    since: date | None = None,
+    until: date | None = None,
+) -> list[Entry]:
+    """A night goes by the date of its evening."""
     listener.need(detector=False, voice=True)
     sounds = schema.sounds
     query = select(sounds).where(schema.standing_call, ~sounds.c.imported, sounds.c.arrived.is_not(None))
+    query = query.where(func.lower(sounds.c.station).in_([one.lower() for one in stations])) if stations else query
+    query = query.where(sounds.c.utc >= noon_of(study, since)) if since else query
+    query = query.where(sounds.c.utc < noon_of(study, until + timedelta(1))) if until else query
     with study.store.connect() as connection:
         rows = connection.execute(query.order_by(sounds.c.utc)).all()
+    if not rows and (stations or since or until):
+        raise RinglessError("those stations have sent no calls from those nights")
     if not rows:
         raise RinglessError("the stations have sent no calls yet. Give the recordings to count birds in.")
     return list(
@@ -78,10 +93,17 @@ def from_stations(listener: Listener, study: Study, skipped: list[str]) -> list[
     )
 
 
-def census_of_calls(
-    listener: Listener, entries: list[Entry], out: Path, method: Method, least_snr: float
-) -> tuple[list[Count], list[Entry], list[str]]:
-    """The counts, the calls that their rows refer to, and notes. A song on several recorders counts by its clearest."""
+class Result(NamedTuple):
+    """`rows` are under COLUMNS. `counted` are the calls that the counts' own rows refer to."""
+
+    rows: list[tuple[object, ...]]
+    counts: list[Count]
+    counted: list[Entry]
+    notes: list[str]
+
+
+def census_of_calls(listener: Listener, entries: list[Entry], method: Method, least_snr: float = 6) -> Result:
+    """A song on several recorders counts by its clearest."""
     # The paper's method takes the calls as they come. Otherwise even ties must not depend on the order.
     if method != "lamda":
         order = sorted(range(len(entries)), key=lambda one: (-entries[one].call.snr, _content(entries[one])))
@@ -113,7 +135,6 @@ def census_of_calls(
         return str(heard[index].file), *(answer or [None] * 3), *facts
 
     rows = [row(index) for index in np.argsort(order)]
-    write_table(out, COLUMNS, rows)
     reasons = {
         "repeat": "were the same song on another recorder, and count once",
         "faint": f"were under {least_snr:g} dB above the noise, and are unassigned",
@@ -121,7 +142,12 @@ def census_of_calls(
         "no voice model": "were of a kind with no voice model, and are unassigned",
     }
     tally = {why: sum(one[-1] == note for one in rows) for note, why in reasons.items()}
-    return counts, [heard[one] for one in counted], [f"{count} calls {why}." for why, count in tally.items() if count]
+    return Result(
+        rows,
+        counts,
+        [heard[one] for one in counted],
+        [f"{count} calls {why}." for why, count in tally.items() if count],
+    )
 
 
 def _content(entry: Entry) -> bytes:

@@ -8,10 +8,11 @@ from sqlalchemy import select
 
 from ringless_models.sound.files import excerpts
 from ringless_server import schema
+from ringless_server.curation.birds import label
+from ringless_server.curation.changes import changing
 from ringless_server.imports.calls import call_facts
 from ringless_server.imports.media import day_and_time
 from ringless_server.imports.sound_files import take_sound
-from ringless_server.store import put
 from ringless_server.study import Study
 from ringless_shared import durable
 from ringless_shared.errors import RinglessError
@@ -28,7 +29,7 @@ def _file(text: str, table: Path) -> Path:
     raise RinglessError(f"{text} does not exist. Run this where the census ran.")
 
 
-def name_cluster(study: Study, table: Path, number: int, individual: str) -> int:
+def name_cluster(study: Study, table: Path, number: int, individual: str, author: str | None = None) -> int:
     """From the census's CSV, so that a person can first take out the rows that are another bird's.
 
     A call that the study does not hold yet is cut from its recording. Returns how many calls were labelled.
@@ -60,7 +61,7 @@ def name_cluster(study: Study, table: Path, number: int, individual: str) -> int
         others = select(labels.c.individual).where(labels.c.call.in_(keys), labels.c.source != "person")
         if other := connection.scalar(others.where(labels.c.individual != individual)):
             raise RinglessError(f"some of bird {number}'s calls were imported as {other}. Take their rows out first.")
-        for key in keys:
-            put(connection, labels, {"call": key, "individual": individual, "source": "person"})
-        connection.commit()
+    with changing(study, author) as change:
+        label(change, labels, keys, individual)
+        change.text = f"Named {len(keys)} calls from a census {individual}"
     return len(keys)

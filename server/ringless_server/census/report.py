@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from pydantic_core import to_json
 
 from ringless_models.lamda import UNASSIGNED
 from ringless_models.pictures import jpeg_text
@@ -24,7 +25,6 @@ from ringless_shared.records import UNKNOWN
 
 _PLOTTED = 1500
 _PERPLEXITY = 35
-_MP3_RATES = (8000, 12_000, 16_000, 24_000, 32_000, 48_000)
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,24 @@ class Bird:
     recorders: list[str]
     known_as: tuple[str, int] | None
     examples: list[Example] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Kind:
+    """The plot is an SVG, in base64."""
+
+    name: str
+    headline: str
+    plot: str | None
+    birds: list[Bird]
+
+
+@dataclass(frozen=True)
+class Report:
+    kinds: list[Kind]
+    notes: list[str]
+    method: str
+    bundle: str | None
 
 
 def _plot(count: Count, measured: bool) -> str | None:
@@ -73,11 +91,11 @@ def _plot(count: Count, measured: bool) -> str | None:
 def _example(listener: Listener, entry: Entry, clip: Clip, why: str) -> Example:
     assert entry.call.voiced
     spec = listener.voices[entry.call.voiced.kind].spec.input
-    rate = next((rate for rate in _MP3_RATES if rate >= spec.rate), _MP3_RATES[-1])
-    samples = clip.at(rate)
-    sound = Clip(samples * (0.9 / max(float(np.abs(samples).max()), 1e-9)), rate).encoded("MP3")
+    sound = Clip(clip.at(spec.rate), spec.rate).to_hear()
     picture = jpeg_text(call_picture(call_samples(clip, spec), spec, (524, 192)), (524, 192))
-    return Example(why, f"{entry.file}, at {entry.call.start:.0f} s", picture, base64.b64encode(sound).decode())
+    return Example(
+        why, f"{Path(*entry.file.parts[-4:])}, at {entry.call.start:.0f} s", picture, base64.b64encode(sound).decode()
+    )
 
 
 def _birds(count: Count, listener: Listener, entries: list[Entry]) -> list[Bird]:
@@ -105,7 +123,11 @@ def write_report(
     path: Path, counts: list[Count], notes: list[str], method: str, heard: tuple[Listener, list[Entry]] | None
 ) -> None:
     """Without `heard`, the census was of a table, and there is nothing to listen to."""
-    kinds = [(count, _plot(count, heard is None), _birds(count, *heard) if heard else []) for count in counts]
-    bundle = heard[0].name if heard else None
-    page = templates.get_template("census.html").render(kinds=kinds, notes=notes, method=method, bundle=bundle)
-    durable.write(path, page.encode(errors="replace"))
+    kinds = [
+        Kind(one.kind, str(one), _plot(one, heard is None), _birds(one, *heard) if heard else []) for one in counts
+    ]
+    report = Report(kinds, notes, method, heard[0].name if heard else None)
+    if path.suffix.lower() == ".json":
+        durable.write(path, to_json(report))
+    else:
+        durable.write(path, templates.get_template("census.html").render(report=report).encode(errors="replace"))

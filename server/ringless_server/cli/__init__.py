@@ -1,12 +1,12 @@
 """The `ringless` command. Commands import what they need when they run, so that the others start quickly."""
 
-from ringless_server.cli import bundles, data, fleet, models, safekeeping, sound, stations, studies  # noqa: F401 (fleet adds to stations)
+from ringless_server.cli import bundles, data, exports, fleet, models, safekeeping, sound, stations, studies  # noqa: F401 (fleet adds to stations)
 from ringless_server.cli.options import command_group, remember_study
 from ringless_shared.errors import run_command
 
 app = command_group("Tell individual wild birds apart.")
 app.callback()(remember_study)
-for part in (studies, stations, data, bundles, models, sound, safekeeping):
+for part in (studies, stations, data, exports, bundles, models, sound, safekeeping):
     app.add_typer(part.app)
 
 

@@ -1,7 +1,7 @@
 """Commands that run a bundle on files."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,14 +15,22 @@ from ringless_server.cli.options import (
     report_skipped,
 )
 
+if TYPE_CHECKING:
+    from ringless_server.tabulate import Reader
+
 app = command_group()
 
 Paths = Annotated[list[Path], typer.Argument(help="Pictures, videos, sound, or folders of them.")]
 
 
-def _summarise(csv: Path, rows: int, files: int, skipped: list[str]) -> None:
-    print(f"Wrote {rows} rows for {files} files to {csv}")
-    report_skipped(skipped, files)
+def _write(paths: list[Path], csv: Path, readers: "list[Reader]") -> None:
+    from ringless_server.tabulate import tabulate
+    from ringless_shared.tables import write_table
+
+    header, rows, files = tabulate(paths, readers, skipped := list[str]())
+    count = write_table(csv, header, rows)
+    print(f"Wrote {count} rows for {files - len(skipped)} files to {csv}")
+    report_skipped(skipped, files - len(skipped))
 
 
 @app.command()
@@ -32,10 +40,9 @@ def find(paths: Paths, csv: CsvFile, bundle: BundleName = None, study: StudyFold
     from ringless_models.sound.listener import Listener
     from ringless_server.identify import bird_finder
     from ringless_server.identify_calls import call_finder
-    from ringless_server.tabulate import tabulate
 
     folder, _ = bundle_folder(study, bundle)
-    _summarise(csv, *tabulate(paths, csv, [bird_finder(Recogniser(folder)), call_finder(Listener(folder))]))
+    _write(paths, csv, [bird_finder(Recogniser(folder)), call_finder(Listener(folder))])
 
 
 @app.command()
@@ -55,8 +62,7 @@ def identify(
     from ringless_models.sound.listener import Listener
     from ringless_server.identify import bird_identifier
     from ringless_server.identify_calls import call_identifier
-    from ringless_server.tabulate import tabulate
 
     folder, _ = bundle_folder(study, bundle)
     readers = [bird_identifier(Recogniser(folder), cropped, gap, annotate), call_identifier(Listener(folder), cropped)]
-    _summarise(csv, *tabulate(paths, csv, readers))
+    _write(paths, csv, readers)

@@ -1,5 +1,6 @@
 """What the commands share."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,6 +17,7 @@ BundleName = Annotated[
     str | None, typer.Option("--bundle", help="Name, number or folder. Default: the newest that passed the gate.")
 ]
 Group = Annotated[str, typer.Option(parser=str.lower, metavar="NAME", help="Of stations. Default: the whole study.")]
+Day = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="That day included.")]
 Cropped = Annotated[bool, typer.Option("--cropped", help="Each file is already cut to one animal, or one call.")]
 
 _given_before_command = Path()
@@ -51,7 +53,7 @@ def bundle_folder(study: Path | None, bundle: str | None) -> "tuple[Path, Study 
     return choose_bundle(opened, bundle), opened
 
 
-def report_skipped(skipped: list[str], done: int) -> None:
+def report_skipped(skipped: list[str], done: int, done_are_files: bool = True) -> None:
     """A damaged file among good ones is ordinary. A command fails when it could use none."""
     if len(skipped) == 1 and not done:
         raise RinglessError(skipped[0])
@@ -60,4 +62,4 @@ def report_skipped(skipped: list[str], done: int) -> None:
     if skipped and not done:
         raise RinglessError(f"none of the {len(skipped)} files could be used")
     if skipped:
-        print(f"Skipped {len(skipped)} of {len(skipped) + done} files.")
+        print(f"Skipped {len(skipped)}{f' of {len(skipped) + done}' if done_are_files else ''} files.")

@@ -11,6 +11,7 @@ from ringless_server.cli.options import (
     BundleName,
     Cropped,
     CsvFile,
+    Day,
     StudyFolder,
     bundle_folder,
     command_group,
@@ -111,7 +112,12 @@ def census(
     cropped: Cropped = False,
     features: Annotated[Path | None, typer.Option(help="Count from this table's numeric columns instead.")] = None,
     method: Annotated[Literal["consensus", "lamda"], typer.Option(help="lamda is the paper's.")] = "consensus",
-    report: Annotated[Path | None, typer.Option(help="Default: beside the CSV, ending in .html.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(help="Default: beside the CSV, ending in .html. Or a .json file.")
+    ] = None,
+    station: Annotated[list[str] | None, typer.Option(help="Only this station's calls; may be repeated.")] = None,
+    since: Day = None,
+    until: Day = None,
     least_snr: Annotated[float, typer.Option(help="Fainter calls, in dB, are left unassigned.")] = 6,
     bundle: BundleName = None,
     date_order: DateOrder = None,
@@ -119,13 +125,16 @@ def census(
 ) -> None:
     """Count the birds that made some calls, and say which made each."""
     from ringless_models.sound.listener import Listener
-    from ringless_server.census.calls import census_of_calls, from_files, from_stations
+    from ringless_server.census.calls import COLUMNS, census_of_calls, from_files, from_stations
     from ringless_server.census.features import census_of_table
     from ringless_server.census.report import write_report
+    from ringless_shared.tables import write_table
 
     report, skipped, heard = report or csv.with_suffix(".html"), list[str](), None
     if csv.resolve() in [path.resolve() for path in (report, features, *(paths or [])) if path]:
         raise RinglessError(f"the result would overwrite {csv}. Give --csv another name.")
+    if (features or paths) and (station or since or until):
+        raise RinglessError("--station, --since and --until choose among the stations' calls")
     if features and paths:
         raise RinglessError("give either sound or --features")
     if features:
@@ -136,8 +145,15 @@ def census(
         if paths:
             entries = from_files(listener, paths, cropped, opened.zone if opened else None, date_order, skipped)
         else:
-            entries = from_stations(listener, opened or open_study(study), skipped)
-        counts, counted, notes = census_of_calls(listener, entries, csv, method, least_snr)
+            entries = from_stations(
+                listener,
+                opened or open_study(study),
+                skipped,
+                station or [],
+                *(one and one.date() for one in (since, until)),
+            )
+        rows, counts, counted, notes = census_of_calls(listener, entries, method, least_snr)
+        write_table(csv, COLUMNS, rows)
         heard = listener, counted
         report_skipped(skipped, len({entry.file for entry in entries}) or 1)
     print("\n".join(map(str, counts)) or "There were no calls to count.", *notes, sep="\n", flush=True)

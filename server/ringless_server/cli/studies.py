@@ -70,7 +70,7 @@ def serve(
     study: StudyFolder = None,
     broker: Annotated[bool, typer.Option(help="Turn off if Mosquitto or `ringless broker` runs.")] = True,
 ) -> None:
-    """Run the broker, take in what stations send, send them bundles, and answer the API."""
+    """Run the broker, take in what stations send, send them bundles, and serve the pages."""
     import asyncio
 
     from ringless_server.serve import serve
@@ -111,6 +111,7 @@ def status(study: StudyFolder = None, json: Annotated[bool, typer.Option("--json
     if json:
         print(now.model_dump_json(indent=2))
         return
+    print(f"Reads: {now.reads}")
     print(f"Pictures: {now.pictures} ({now.tagged} with a tag, {now.labelled} labelled, {now.outlined} outlined)")
     if now.sounds:
         print("Sound:", ", ".join(f"{count} {purpose}s" for purpose, count in now.sounds.items()))

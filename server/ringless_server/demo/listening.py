@@ -1,5 +1,6 @@
 """The demo's night."""
 
+import time
 from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,6 +15,9 @@ from ringless_server.imports.calls import import_background, import_calls
 from ringless_server.imports.examples import import_examples
 from ringless_server.stations import add_station
 from ringless_server.study import Study
+from ringless_server.web.census import CENSUS_FILES
+from ringless_server.web.jobs import Jobs
+from ringless_shared.errors import RinglessError
 from ringless_shared.records import UNKNOWN
 
 KNOWN, HEARD, STRANGERS = range(1, 13), range(1, 5), range(101, 104)
@@ -51,11 +55,12 @@ def listen(study: Study, folder: Path) -> None:
     marks = mark_night(study, sung, MIDNIGHT)
     print(f"{len(sung)} simulated calls, as the station reported them:", flush=True)
     print(*(f"  {what} {count}" for what, count in sorted(marks.items())), sep="\n")
-    log = folder / "census.log"
-    with running(
-        "ringless_server", "census", "--csv", folder / "census.csv", "--study", study.folder, log=log
-    ) as census:
-        finish(census, log)
+    jobs = Jobs(study)
+    census = jobs.start("census", CENSUS_FILES, "the demo", "All stations, all nights")
+    while (census := jobs.get(census.name)).state == "running":
+        time.sleep(0.5)
+    if census.state != "done":
+        raise RinglessError(f"the demo's census failed: {census.output.strip().splitlines()[-1:]}")
     males = sum(bird % 2 for bird in (*HEARD, *STRANGERS))
     print(f"A census of those calls, which {len(HEARD) + len(STRANGERS) - males} females and {males} males made:")
-    print(*(f"  {line}" for line in log.read_text().splitlines() if "male: " in line), sep="\n", flush=True)
+    print(*(f"  {line}" for line in census.output.splitlines() if "male: " in line), sep="\n", flush=True)

@@ -8,19 +8,23 @@ from pathlib import Path
 from ringless_models.training_settings import DetectorSettings, FinderSettings, SightSettings, VoiceSettings
 from ringless_server.demo.listening import import_last_season, listen
 from ringless_server.demo.processes import finish, free_ports, running
-from ringless_server.demo.season import draw_season
+from ringless_server.demo.season import draw_season, tag_of
 from ringless_server.deployments import deploy
+from ringless_server.imports.birds import import_birds
 from ringless_server.imports.boxes import import_boxes
 from ringless_server.progress import say
 from ringless_server.retrain.pipeline import Options, retrain
 from ringless_server.score import score_replays
 from ringless_server.stations import add_station
 from ringless_server.status import station_statuses
+from ringless_server.strangers import find_candidates
 from ringless_server.study import Study
 from ringless_server.study_settings import EmbeddedBroker, StudySettings
+from ringless_shared.tables import write_table
 
 STATIONS = ("north", "south")
 TAGGED, STRANGERS = range(1, 13), range(101, 107)
+_NAMES = ("Alder", "Briar", "Clover", "Dock", "Elder", "Fern", "Gorse", "Hazel", "Ivy", "Juniper", "Kale", "Larch")
 FIRST_DAY = date(2025, 5, 1)
 
 
@@ -68,7 +72,8 @@ def run_demo(folder: Path, keep: bool) -> None:
     study = Study.create(folder / "study", settings)
     say(f"[1/6] Drawing {len(TAGGED)} tagged birds and {len(STRANGERS)} strangers")
     for feeder, name in enumerate(STATIONS):
-        add_station(study, name)
+        add_station(study, name, latitude=51.77 + feeder / 500, longitude=-1.34)
+        draw_season(folder / "summer" / name, feeder, [*TAGGED[: 8 + 4 * feeder]], _days(23, 2), per_visit=2)
         draw_season(folder / "spring" / name, feeder, TAGGED, _days(0, 5), per_visit=3, crowds=0.1)
         draw_season(folder / "later" / name, feeder, [*TAGGED, *STRANGERS], _days(20, 2), per_visit=3)
 
@@ -77,6 +82,15 @@ def run_demo(folder: Path, keep: bool) -> None:
         _replay(study, folder, "spring")
         say("[3/6] Importing the drawings' outlines, since the teachers know only real birds, and last season's calls")
         import_last_season(study, folder / "last-season")
+        write_table(
+            folder / "ringing.csv",
+            ("name", "ring", "tag", "sex"),
+            [
+                (name, f"DEMO{bird:03d}", tag_of(bird), "FM"[bird % 2])
+                for bird, name in zip(TAGGED, _NAMES, strict=True)
+            ],
+        )
+        import_birds(study, folder / "ringing.csv")
         import_boxes(study, [folder / "spring" / name / "outlines.json" for name in STATIONS])
         say("[4/6] Retraining and deploying")
         bundle, notes = retrain(study, Options())
@@ -93,11 +107,11 @@ def run_demo(folder: Path, keep: bool) -> None:
             sep="\n  ",
             flush=True,
         )
+        say("Then they wear their tags again, which tests the bundle at no cost")
+        _replay(study, folder, "summer")
         say("[6/6] A third station listens through a night, to known birds and strangers")
+        find_candidates(study)
         listen(study, folder)
         if keep:
-            print(
-                f"Report: {bundle / 'report.html'}\nCensus: {folder / 'census.html'}\nStatus: http://127.0.0.1:{api_port}/api/status"
-            )
-            print("Ctrl-C ends the demo.", flush=True)
+            print(f"The pages are at http://127.0.0.1:{api_port}/. Ctrl-C ends the demo.", flush=True)
             server.wait()

@@ -19,7 +19,7 @@ def tag_of(bird: int) -> str:
 def draw_season(
     folder: Path, feeder: int, birds: Iterable[int], days: Iterable[date], per_visit: int, crowds: float = 0
 ) -> Path:
-    """Each bird visits once a day. Writes `list.csv` (returned), `outlines.json` and `empty.jpg`."""
+    """Birds visit once a day, in threes. Writes `list.csv` (returned), `outlines.json` and `empty.jpg`."""
     folder.mkdir(parents=True)
     Image.fromarray(empty_feeder(feeder)).save(folder / "empty.jpg")
     birds, rows, images, annotations = list(birds), [], [], []
@@ -29,7 +29,9 @@ def draw_season(
             for shot in range(per_visit):
                 others = [int(random.choice(birds))] if random.random() < crowds else []
                 pixels, outlines = draw_picture(feeder, random.permutation([bird, *others]).tolist(), random)
-                moment = datetime.combine(day, time(9)) + timedelta(minutes=7 * turn, seconds=2 * shot)
+                moment = datetime.combine(day, time(9)) + timedelta(
+                    minutes=50 * (turn // 3), seconds=40 * (turn % 3) + 2 * shot
+                )
                 name = f"{moment:%Y-%m-%d_%H-%M-%S}.jpg"
                 Image.fromarray(pixels).save(folder / name, quality=88)
                 rows.append((name, tag_of(bird), moment.isoformat()))

@@ -11,13 +11,13 @@ from ringless_server.imports.media import Summary
 from ringless_server.imports.selections import Marks, read_selections
 from ringless_server.imports.sound_files import amend, take_sound
 from ringless_server.progress import progress
+from ringless_server.schema import NOISE
 from ringless_server.study import Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.folders import SOUNDS, walk
 from ringless_shared.media_lists import kind_name
 from ringless_shared.records import ANY_CALL, DUET
 
-NOISE = "noise"
 _TABLES = frozenset({".txt", ".tsv", ".csv"})
 _TABLE_ENDING = re.compile(r"(\.table\.\d+)?(\.selections)?([._ -]labels?)?$")
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Column, Connection, select
 
+from ringless_server.days.marks import touch_media
 from ringless_server.store import put
 from ringless_shared.errors import RinglessError
 from ringless_shared.media_lists import Listed
@@ -37,6 +38,7 @@ class Labelling:
         label = self._connection.scalar(select(labels.c.individual).where(this))
         if item.individual is None:
             return label
+        touch_media(self._connection, next(iter(self._key.foreign_keys)).column.table, [thing])
         if self._named.setdefault(thing, item.individual) != item.individual:
             self._connection.execute(labels.delete().where(this))
             both = f"{self._named[thing]} and {item.individual}"

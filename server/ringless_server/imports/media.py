@@ -12,6 +12,7 @@ from sqlalchemy import Connection, select
 
 from ringless_models.pictures import open_picture
 from ringless_server import schema
+from ringless_server.days.marks import touch
 from ringless_server.study import Study
 from ringless_shared import durable
 from ringless_shared.errors import RinglessError
@@ -25,6 +26,11 @@ class Summary:
     already: int = 0
     notes: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
+    passed_over: list[str] = field(default_factory=list)
+    """Parts of files, where `skipped` is whole ones."""
+
+    unfinished: int = 0
+    """Files that hold data, and need the user's answer before it can be taken."""
 
     def count(self, new: bool) -> None:
         self.added += new
@@ -51,6 +57,17 @@ def _camera_time(picture: Image.Image) -> datetime | None:
         return None
 
 
+def _moment_of(item: Listed) -> tuple[datetime | None, bool]:
+    taken = _camera_time(open_picture(item.path, at_least=64))
+    if taken and (item.moment is None or (not item.timed and taken.date() == item.moment.date())):
+        return taken, True
+    return item.moment, item.timed
+
+
+def camera_utc(zone: tzinfo, item: Listed) -> float | None:
+    return day_and_time(zone, *_moment_of(item))["utc"]
+
+
 def take_picture(study: Study, connection: Connection, item: Listed, cropped: bool) -> tuple[dict[str, Any], bool]:
     """The picture's row, and whether it is new. A picture that is already there gains a day if it had none."""
     if not item.path.is_file():
@@ -62,13 +79,10 @@ def take_picture(study: Study, connection: Connection, item: Listed, cropped: bo
     old = connection.execute(
         select(pictures).where(pictures.c.sha256 == sha256, pictures.c.arrived.is_not(None))
     ).first()
-    moment, timed = item.moment, item.timed
-    if old is None:
-        taken = _camera_time(open_picture(item.path, at_least=64))
-        if taken and (moment is None or (not timed and taken.date() == moment.date())):
-            moment, timed = taken, True
+    moment, timed = _moment_of(item) if old is None else (item.moment, item.timed)
     when = day_and_time(study.zone, moment, timed)
     if old is not None:
+        touch(connection, [(old.station, old.day), (old.station, old.day or when["day"])])
         if old.day is None and moment:
             connection.execute(pictures.update().where(pictures.c.id == old.id).values(when))
         return old._asdict() | (when if old.day is None else {}), False
@@ -87,4 +101,5 @@ def take_picture(study: Study, connection: Connection, item: Listed, cropped: bo
     }
     durable.write(study.media / row["path"], content)
     connection.execute(pictures.insert().values(row))
+    touch(connection, [(row["station"], row["day"])])
     return row, True

@@ -6,8 +6,10 @@ from pathlib import Path
 from sqlalchemy import select
 
 from ringless_server import schema
+from ringless_server.imports.joining import join_by_time
 from ringless_server.imports.labelling import Labelling, one_spelling
-from ringless_server.imports.media import Summary, take_picture
+from ringless_server.imports.media import Summary, camera_utc, take_picture
+from ringless_server.imports.places import station_spellings
 from ringless_server.progress import progress
 from ringless_server.study import Study
 from ringless_shared.dates import Order
@@ -26,13 +28,28 @@ def import_pictures(
     individual: str | None = None,
     order: Order | None = None,
     relabel: bool = False,
+    station: str | None = None,
+    join: float | None = None,
 ) -> Summary:
-    """`individual` labels every picture, whatever its list or folder says."""
-    listed = [replace(item, individual=individual or item.individual) for item in list_media(paths, order)]
+    """`individual` and `station` hold for every picture, whatever its list or folder says.
+
+    With `join`, the labels come from that station's reads instead, and the camera's clock is moved by so many seconds.
+    """
+    if station:
+        with study.store.connect() as connection:
+            station = station_spellings(connection).get(station.casefold(), station)
+    listed = [
+        replace(
+            item,
+            individual=None if join is not None else individual or item.individual,
+            station=station or item.station,
+        )
+        for item in list_media(paths, order)
+    ]
     if not listed:
         raise RinglessError(f"there are no pictures in {', '.join(map(str, paths))}")
     summary, labels = Summary(), schema.labels
-    birds, unlabelled, undated = set(), 0, 0
+    birds, unlabelled, undated, taken = set(), 0, 0, {}
     with study.store.connect() as connection:
         listed = one_spelling(listed, list(connection.scalars(select(labels.c.individual).distinct())))
         labelling = Labelling(connection, labels.c.picture, relabel)
@@ -42,6 +59,8 @@ def import_pictures(
             try:
                 row, new = take_picture(study, connection, item, cropped)
                 label = labelling.label(row["id"], item)
+                if join is not None and (utc := camera_utc(study.zone, item)) is not None:
+                    taken[row["id"]] = utc
             except RinglessError as error:
                 summary.skipped.append(str(error))
                 continue
@@ -54,6 +73,13 @@ def import_pictures(
             unlabelled += not label
             undated += bool(item.individual and row["day"] is None)
         connection.commit()
+        if join is not None:
+            summary.notes += join_by_time(study, connection, taken, str(station), join)
+            summary.notes += [f"{summary.added + summary.already - len(taken)} have no time."] * (
+                summary.added + summary.already > len(taken)
+            )
+            connection.commit()
+            return summary
     summary.notes.append(f"They show {len(birds - {None, NOT_OURS})} named individuals.")
     if unlabelled:
         summary.notes.append(

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select
 
 from ringless_models.sound.files import MAX_CLIP_SECONDS, pieces
 from ringless_server import schema
+from ringless_server.days.marks import touch
 from ringless_server.imports.media import safe_name
 from ringless_server.study import Study
 from ringless_shared import durable
@@ -45,6 +46,7 @@ def take_sound(
     with path.open("rb") as source, durable.drafting(study.media / row["path"]) as copy:
         shutil.copyfileobj(source, copy)
     connection.execute(sounds.insert().values(row | {"arrived": time.time()}))
+    touch(connection, [(row.get("station"), row.get("day"))])
     # Reading the next file may take minutes, and stations must be able to write meanwhile.
     connection.commit()
     return row, True
@@ -53,4 +55,5 @@ def take_sound(
 def amend(connection: Connection, row: dict[str, Any], facts: dict[str, Any]) -> None:
     if changes := {name: value for name, value in facts.items() if row[name] != value}:
         connection.execute(schema.sounds.update().where(schema.sounds.c.id == row["id"]).values(changes))
+        touch(connection, ((one["station"], one["day"]) for one in (row, row | changes)))
         connection.commit()

@@ -9,7 +9,7 @@ from ringless_models.splits import spread
 from ringless_models.training.detector_examples import Example
 from ringless_server import schema
 from ringless_server.fleet import belongs, places_of
-from ringless_server.imports.examples import NOISE
+from ringless_server.schema import NOISE
 from ringless_server.study import Study
 from ringless_shared.records import ANY_CALL
 
@@ -19,12 +19,18 @@ _MOST_CALLS_AS_EXAMPLES = 400
 def examples_for(study: Study, as_of: float, group: str) -> list[Example]:
     """Imported calls stand in where there are no examples of calls, and imported background is noise.
 
-    What stations send is never among them: the detector would learn its own mistakes.
+    What stations send counts only once a person has said what it is, or the detector would learn its own mistakes.
     """
     sounds = schema.sounds
     query = select(sounds).where(sounds.c.imported, sounds.c.arrived <= as_of, sounds.c.start.is_(None))
     with study.store.connect() as connection:
         rows = connection.execute(query.order_by(sounds.c.utc.nulls_first(), sounds.c.path)).all()
+        heard = select(sounds.c.path, schema.sound_kinds.c.kind).join(
+            schema.sound_kinds, schema.sound_kinds.c.sound == sounds.c.id
+        )
+        reviewed = connection.execute(
+            heard.where(sounds.c.arrived <= as_of).order_by(sounds.c.utc, sounds.c.path)
+        ).all()
     noise = [row for row in rows if row.purpose == "background" or (row.purpose == "example" and row.kind == NOISE)]
     calls = [row for row in rows if row.purpose == "example" and row.kind != NOISE]
     if not calls:
@@ -36,9 +42,13 @@ def examples_for(study: Study, as_of: float, group: str) -> list[Example]:
             calls[one]
             for one in spread(np.array([str(Path(row.path).parent) for row in calls]), _MOST_CALLS_AS_EXAMPLES)
         ]
-    return [Example(study.media / row.path) for row in noise] + [
-        Example(study.media / row.path, None, tuple(map(tuple, row.selections)))
-        if row.selections
-        else Example(study.media / row.path, row.kind or ANY_CALL)
-        for row in calls
-    ]
+    return (
+        [Example(study.media / row.path) for row in noise]
+        + [
+            Example(study.media / row.path, None, tuple(map(tuple, row.selections)))
+            if row.selections
+            else Example(study.media / row.path, row.kind or ANY_CALL)
+            for row in calls
+        ]
+        + [Example(study.media / path, None if kind == NOISE else kind) for path, kind in reviewed]
+    )

@@ -5,7 +5,7 @@ from collections import Counter
 from sqlalchemy import func, select
 
 from ringless_server import schema
-from ringless_server.bundles import known_by_sight
+from ringless_server.bundles import known_by_sight, known_by_voice
 from ringless_server.deployments import deployed
 from ringless_server.drift import drift
 from ringless_server.fleet import belongs, places_of
@@ -36,13 +36,10 @@ def reasons_to_retrain(study: Study, group: str) -> list[str]:
     heard = Counter(
         one.individual for one in candidates(study, float("inf"), group) if one.individual and one.kind != DUET
     )
-    voices = (
-        [*made.voice.enrolled, *(bird for one in made.voice.figures for bird in one.trained_on)] if made.voice else []
-    )
     reasons = drift(study, name, group)
     for counts, known, least, things in (
         (seen, known_by_sight(study.bundles / name), LEAST_PER_BIRD, "pictures"),
-        (heard, voices, LEAST_CALLS, "calls"),
+        (heard, known_by_voice(study.bundles / name), LEAST_CALLS, "calls"),
     ):
         if new := {bird for bird, count in counts.items() if count >= least} - set(map(names, known)):
             reasons.append(f"{len(new)} birds that it does not know have labelled {things}, such as {min(new)}.")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from sqlalchemy.exc import DatabaseError
 
 from ringless_server.bundles import all_bundles
+from ringless_server.days.marks import touch_media
 from ringless_server.orders import ask_to_resend
 from ringless_server.safekeeping.backup import is_whole, stored_files
 from ringless_server.study import SETTINGS_FILE, Study
@@ -40,6 +41,7 @@ def _media(study: Study, repair: bool) -> Iterator[str]:
                 # An import's row stays as it is, for a restore to mend.
                 if not row.path.startswith("_"):
                     connection.execute(table.update().where(table.c.id == row.id).values(arrived=None))
+                    touch_media(connection, table, [row.id])
             ask_to_resend(connection, {row.station for _, row in bad if not row.path.startswith("_")})
     for _, row in bad:
         mending = f"Station {row.station} will send it again if it still has it." if repair else "Try --repair."
@@ -49,7 +51,12 @@ def _media(study: Study, repair: bool) -> Iterator[str]:
 def _secrets(study: Study, repair: bool) -> Iterator[str]:
     patterns = ("keys/*", "stations/*.toml", "mosquitto/passwords", SETTINGS_FILE)
     for file in (file for pattern in patterns for file in sorted(study.folder.glob(pattern))):
-        secret = file.name != SETTINGS_FILE or study.settings.database or study.settings.external_broker
+        secret = (
+            file.name != SETTINGS_FILE
+            or study.settings.database
+            or study.settings.external_broker
+            or study.settings.alerts.webhook
+        )
         if secret and os.name == "posix" and file.stat().st_mode & 0o077:
             if repair:
                 file.chmod(0o600)

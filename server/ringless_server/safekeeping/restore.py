@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Engine, Table, func, select, text
 
 from ringless_server import mosquitto, schema
 from ringless_server.bundles import bundles_in
+from ringless_server.days.marks import touch_all
 from ringless_server.keys import Keys
 from ringless_server.orders import ask_to_resend
 from ringless_server.safekeeping.backup import (
@@ -33,13 +34,22 @@ from ringless_shared.folders import inside
 
 def _peoples_work() -> dict[Table, list[Any]]:
     """What goes back to the backup's state, in the order of deleting. A revoked station stays revoked."""
-    whole = (schema.call_labels, schema.outlines, schema.nests, schema.aliases)
+    whole: tuple[Table, ...] = (
+        schema.call_labels,
+        schema.outlines,
+        schema.nests,
+        schema.aliases,
+        schema.birds,
+        schema.places,
+    )
+    whole += (schema.sound_kinds, schema.changes, schema.reviewed, schema.doubts)
     return {table: [] for table in whole} | {
         schema.labels: [
             (schema.labels.c.source != "enclosure")
             | schema.labels.c.picture.in_(select(schema.pictures.c.id).where(schema.pictures.c.trigger == "import"))
         ],
         schema.pictures: [schema.pictures.c.trigger == "import"],
+        schema.reads: [schema.reads.c.boot == schema.FROM_A_LOG],
         schema.sounds: [schema.sounds.c.imported],
     }
 
@@ -61,6 +71,7 @@ def _load(saved: Connection, store: Engine, absent: list[tuple[Table, str]]) -> 
                 connection.execute(text(f"SELECT setval({sequence}, max(number)) FROM {table.name}"))
         for table, key in absent:
             connection.execute(table.update().where(table.c.id == key).values(arrived=None))
+        touch_all(connection)
         ask_to_resend(connection)
 
 

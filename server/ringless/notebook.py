@@ -1,0 +1,92 @@
+"""What `import ringless` gives."""
+
+import warnings
+from collections.abc import Iterable
+from datetime import date
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from ringless_models.census import Census
+from ringless_models.lamda import Lamda
+from ringless_models.recogniser import Recogniser
+from ringless_models.sound.listener import Listener
+from ringless_server import study
+from ringless_server.bundles import choose_bundle
+from ringless_server.census import calls
+from ringless_server.census.counting import Method
+from ringless_server.exports.choice import choose
+from ringless_server.exports.sheets import SHEETS
+from ringless_server.identify import bird_identifier
+from ringless_server.identify_calls import call_identifier
+from ringless_server.tabulate import tabulate
+from ringless_shared.errors import RinglessError
+
+__all__ = ["Census", "Lamda", "RinglessError", "Study", "open_study"]
+
+Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
+
+
+def _paths(given: Paths) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | PathLike) else [Path(one) for one in given]
+
+
+def _warn_of(skipped: list[str]) -> None:
+    for reason in skipped:
+        warnings.warn(f"Skipped: {reason}", stacklevel=3)
+
+
+class Study:
+    """Its methods give the tables that the commands of the same names write."""
+
+    def __init__(self, folder: str | PathLike[str]) -> None:
+        self._study = study.Study(Path(folder))
+
+    def table(
+        self,
+        what: str,
+        bundle: str | int | None = None,
+        source: str | Iterable[str] | None = None,
+        since: str | date | None = None,
+        until: str | date | None = None,
+    ) -> pd.DataFrame:
+        """`what` is reads, visits, identifications, calls, birds or feedr."""
+        if what not in SHEETS:
+            raise RinglessError(f"the tables are {', '.join(SHEETS)}")
+        first, last = (date.fromisoformat(str(one)[:10]) if one else None for one in (since, until))
+        sources = [source] if isinstance(source, str) else source
+        return SHEETS[what](
+            choose(self._study, None if bundle is None else str(bundle), sources, first, last)
+        ).to_frame()
+
+    def _bundle(self, name: str | int | None) -> Path:
+        return choose_bundle(self._study, None if name is None else str(name))
+
+    def identify(self, paths: Paths, cropped: bool = False, bundle: str | int | None = None) -> pd.DataFrame:
+        """Pictures, videos, sound, or folders of them."""
+        folder, skipped = self._bundle(bundle), list[str]()
+        readers = [bird_identifier(Recogniser(folder), cropped), call_identifier(Listener(folder), cropped)]
+        header, rows, _ = tabulate(_paths(paths), readers, skipped)
+        frame = pd.DataFrame(rows, columns=header)
+        _warn_of(skipped)
+        return frame
+
+    def census(
+        self, paths: Paths = (), cropped: bool = False, method: Method = "consensus", bundle: str | int | None = None
+    ) -> pd.DataFrame:
+        """Of some sound or, with no paths, of the stations' calls. `attrs["counts"]` says how many birds there are."""
+        listener, skipped = Listener(self._bundle(bundle)), list[str]()
+        if files := _paths(paths):
+            entries = calls.from_files(listener, files, cropped, self._study.zone, None, skipped)
+        else:
+            entries = calls.from_stations(listener, self._study, skipped)
+        result = calls.census_of_calls(listener, entries, method)
+        _warn_of(skipped)
+        frame = pd.DataFrame(result.rows, columns=calls.COLUMNS).astype({"cluster": "Int64", "nearest": "Int64"})
+        frame.attrs["counts"] = {one.kind: len(one.numbers) for one in result.counts}
+        return frame
+
+
+def open_study(folder: str | PathLike[str] = ".") -> Study:
+    return Study(folder)

@@ -1,0 +1,1 @@
+"""The study's data in the formats that ecologists work with."""

@@ -1,0 +1,37 @@
+"""The pages and the API as one application."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+
+from ringless_server.web import birds, census, media, models, review, stations
+from ringless_server.web.desk import Desk
+from ringless_server.web.guard import Guard
+from ringless_server.web.routing import render
+from ringless_shared.errors import RinglessError, explain
+
+
+def make_app(desk: Desk) -> FastAPI:
+    # FastAPI's own pages of documentation would fetch their scripts from the internet.
+    app = FastAPI(
+        title="Ringless", version=version("ringless"), openapi_url="/api/openapi.json", docs_url=None, redoc_url=None
+    )
+    app.state.desk = desk
+    app.add_middleware(Guard, study=desk.study)
+    for part in (stations, birds, review, models, census, media):
+        app.include_router(part.router)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+
+    @app.exception_handler(RinglessError)
+    @app.exception_handler(RequestValidationError)
+    def refuse(request: Request, error: Exception) -> Response:
+        text = explain(error).replace("body.", "") if isinstance(error, RequestValidationError) else str(error)  # type: ignore[arg-type]
+        if request.url.path.startswith("/api/"):
+            return JSONResponse({"detail": text}, 400)
+        return render(desk, "problem", request.state.user, text, 400)
+
+    return app
