@@ -3,6 +3,7 @@
 import desk_load
 import fleet_load
 import large_inputs
+import retraining
 import station_load
 from harness import run_rows
 
@@ -19,6 +20,7 @@ run_rows(
         "long-night": large_inputs.long_night,
         "census": large_inputs.census,
         "stick": large_inputs.stick,
+        "one-more-day": retraining.one_more_day,
     },
     needs_data=False,
 )

@@ -30,7 +30,7 @@ def _int8_loss(study: Study) -> float:
     """Both files' top-1, each with a gallery of the training days made the same way."""
     folder = choose_bundle(study, None)
     made = read_provenance(folder).sight
-    (exact,) = study.work.glob(f"sight-{made.fingerprint}/*/sight-float.onnx")
+    (exact,) = study.work.glob(f"sight-{made.fingerprint}/**/sight-float.onnx")
     train, test = read_csv(FACES / "train.csv"), read_csv(FACES / "test.csv")
     crops = [cut_out(open_picture(FACES / row["file"]), None, made.spec.input, False) for row in train + test]
     names, count = np.array([row["individual"] for row in train + test]), len(train)
@@ -63,9 +63,7 @@ def _vgg19_epoch(pictures: int) -> float:
     return min(times) * pictures / BATCH
 
 
-def cattle() -> list[Figure]:
-    later = [FACES / "test.csv", FACES / "stranger.csv"]
-    study, cost, station = field_trial(WORK / "cattle", FACES / "train.csv", later, cropped=True)
+def accuracy(study: Study) -> list[Figure]:
     known, strangers = _answers(study, "test"), _answers(study, "stranger")
     right = np.array([truth["individual"] == answer["nearest"] for truth, answer in known])
     named, strangers_named = (
@@ -86,6 +84,14 @@ def cattle() -> list[Figure]:
         Figure("default threshold: known named wrongly", (named & ~right).mean(), most=0.02),
         Figure("default threshold: strangers named", strangers_named.mean(), most=0.1),
         Figure("top-1 lost to int8", _int8_loss(study), most=0.01),
+    ]
+
+
+def cattle() -> list[Figure]:
+    later = [FACES / "test.csv", FACES / "stranger.csv"]
+    study, cost, station = field_trial(WORK / "cattle", FACES / "train.csv", later, cropped=True)
+    return [
+        *accuracy(study),
         Figure("retrain, in processor minutes", cost / 60),
         Figure("retrain, in VGG19 epochs", cost / _vgg19_epoch(len(read_csv(FACES / "train.csv"))), most=3),
         *station,

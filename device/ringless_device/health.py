@@ -52,7 +52,11 @@ def parts(journal: Journal) -> dict[str, str | None]:
         found["reader"] = found["reader"] or faults.get("ports")
     if ear:
         found["recorder"] = ear.fault or found["recorder"]
-    found["clock"] = None if clock.source() else "the time is not known, and records are marked so until it is"
+    found["clock"] = (
+        None
+        if clock.source() or journal.note("simulated")
+        else "the time is not known, and records are marked so until it is"
+    )
     found["pins"] = faults.get("pins")
     found["card"] = faults.get("card")
     found["power"] = faults.get("battery") or ("the supply's voltage is too low" if under_voltage() else None)

@@ -53,10 +53,17 @@ def _seconds(work: Callable[[], object]) -> float:
     return time.thread_time() - began
 
 
-def picture_seconds(recogniser: Recogniser, picture: Image.Image) -> float:
-    """As for a picture with one bird in it."""
-    finding = _seconds(lambda: recogniser.finder and recogniser.find(picture))
-    return finding + _seconds(lambda: recogniser.sight and recogniser.identify(picture, cropped=True))
+def picture_seconds(recogniser: Recogniser, picture: Path | Image.Image) -> float:
+    """As for a picture with one bird in it. A file is decoded too."""
+
+    def work() -> None:
+        opened = open_picture(picture) if isinstance(picture, Path) else picture
+        if recogniser.finder:
+            recogniser.find(opened)
+        if recogniser.sight:
+            recogniser.identify(opened.crop([side // 3 * third for third in (1, 2) for side in opened.size]), True)  # type: ignore[arg-type]
+
+    return _seconds(work)
 
 
 def sound_seconds(listener: "Listener") -> float:
@@ -84,8 +91,7 @@ def _try(loaded: Loaded, settings: StationSettings, journal: Journal) -> None:
         seconds = picture_seconds(recogniser, selftest.probe_picture(selftest.USUAL_PROBE, size))
         for record in journal.latest_pictures(_OWN_PICTURES):
             with suppress(RinglessError):
-                picture = open_picture(journal.path_of(record))
-                seconds = min(seconds, picture_seconds(recogniser, picture))
+                seconds = min(seconds, picture_seconds(recogniser, journal.path_of(record)))
         if seconds > limits.picture_seconds:
             raise RinglessError(f"a picture takes {seconds:.2g} s here, and the limit is {limits.picture_seconds:g}")
     if loaded.listener and (seconds := sound_seconds(loaded.listener)) > limits.sound_seconds_per_minute:

@@ -10,6 +10,7 @@ from ringless_server.miss_rate import ASK_FOR_BOXES, HIGH_MISS_RATE
 from ringless_server.study_settings import AlertSettings
 
 _UNTAGGED_WITHOUT_A_READ = 20
+_CAUGHT_UP = 1000
 _PARTS = {"recorder": "microphone", "card": "disk"}
 _COLLECTING = ("reader", "camera", "microphone", "disk", "power")
 
@@ -46,7 +47,12 @@ def alerts_of(
         for part, fault in parts.items():
             yield part, f"{fault[:1].upper()}{fault[1:].rstrip('.')}.", part in _COLLECTING
         # A reader that has stopped, or lost its antenna, looks the same on the wire as an empty perch.
-        if "reader" in beat.parts and "reader" not in parts and totals.last_read and not beat.unsent:
+        if (
+            "reader" in beat.parts
+            and "reader" not in parts
+            and totals.last_read
+            and (offline or beat.unsent < _CAUGHT_UP)
+        ):
             quiet, busy = seen - totals.last_read, totals.untagged >= _UNTAGGED_WITHOUT_A_READ
             if quiet > 3600 * limits.no_reads_hours:
                 since = f", though {totals.untagged} pictures of visitors have been taken since" * busy
@@ -55,7 +61,7 @@ def alerts_of(
             "disk" not in parts
             and beat.days_left is not None
             and beat.days_left < limits.fewest_days
-            and (offline or beat.unsent > 1000)
+            and (offline or beat.unsent >= _CAUGHT_UP)
         ):
             yield (
                 "disk",

@@ -17,7 +17,6 @@ from sqlalchemy import (
     Text,
     exists,
     false,
-    text,
     true,
 )
 
@@ -148,7 +147,7 @@ visits = Table(
     Column("day", Date),  # set with the tag
     Index("visits_of_a_day", "station", "utc"),
     Index("visits_of_a_boot", "station", "boot", "monotonic"),
-    Index("visits_unmarked", "tag", sqlite_where=text("tag IS NULL"), postgresql_where=text("tag IS NULL")),
+    Index("visits_of_a_tag", "tag"),
     Index("visits_of_a_bundle", "bundle", "day"),
 )
 

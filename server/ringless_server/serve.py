@@ -11,6 +11,7 @@ import uvicorn
 from filelock import FileLock, Timeout
 
 from ringless_server.broker import embedded_broker
+from ringless_server.certificates import fingerprint
 from ringless_server.exchange import Exchange
 from ringless_server.study import Study
 from ringless_server.web.app import make_app
@@ -28,7 +29,10 @@ def _tls(study: Study) -> dict[str, Any]:
     log.info("Each visitor needs a password from `ringless user add NAME`")
     if pages.certificate and pages.key:
         return {"ssl_certfile": study.folder / pages.certificate, "ssl_keyfile": study.folder / pages.key}
-    log.info("Browsers will ask about the certificate. Its SHA-256 fingerprint is %s", study.keys.fingerprint)
+    log.info(
+        "Browsers will ask about the certificate. Its SHA-256 fingerprint is %s",
+        fingerprint(study.keys.certificate.read_bytes()),
+    )
     return {"ssl_certfile": study.keys.certificate, "ssl_keyfile": study.keys.certificate_key}
 
 
@@ -44,6 +48,7 @@ async def serve(study: Study, with_broker: bool) -> None:
             listener = stack.enter_context(socket.create_server((pages.listen, port), family=family))
         except OSError as error:
             raise RinglessError(f"the API cannot use port {port} ({error.strerror}). Change api_port.") from None
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each answer waits 40 ms for an ACK.
         if with_broker and not study.settings.external_broker:
             await stack.enter_async_context(embedded_broker(study))
             log.info("Broker on port %d", study.settings.broker.port)

@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from sqlalchemy import func, null, select
 
 from ringless_server import mosquitto, schema
+from ringless_server.certificates import own_addresses
 from ringless_server.fleet import EVERYONE, station_called, update_station
-from ringless_server.keys import own_addresses
 from ringless_server.study import Study
 from ringless_shared import durable, settings
 from ringless_shared.errors import RinglessError, explain

@@ -14,7 +14,12 @@ DATABASE = "study.sqlite"
 
 # A receipt lets a station delete its copy, so a commit must have reached the disk.
 _ON_CONNECTING = {
-    "sqlite": ("PRAGMA journal_mode = WAL", "PRAGMA synchronous = FULL", "PRAGMA foreign_keys = ON"),
+    "sqlite": (
+        "PRAGMA journal_mode = WAL",
+        "PRAGMA synchronous = FULL",
+        "PRAGMA foreign_keys = ON",
+        "PRAGMA cache_size = -16000",
+    ),
     "postgresql": ("SET synchronous_commit = on", "COMMIT"),
 }
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
-from ringless_server.keys import Keys, own_addresses
+from ringless_server.keys import Keys
 from ringless_server.study_settings import StudySettings
 from ringless_shared import settings
 from ringless_shared.errors import RinglessError
@@ -37,7 +37,7 @@ class Study:
             raise RinglessError(f"{folder} already holds a study")
         folder.mkdir(parents=True, exist_ok=True)
         open_store(choices.database or folder / "study.sqlite", folder, new=True).dispose()
-        Keys(folder / "keys").create([*choices.broker.addresses, *own_addresses()])
+        Keys(folder / "keys").create(choices.broker.addresses)
         settings.save(choices, folder / SETTINGS_FILE)
         return cls(folder)
 

@@ -30,6 +30,9 @@ class Calibration(Frozen):
     same_bird: float = 0.85
     """The likeness to an enrolled bird that strangers reach no more often than `aim`."""
 
+    anchor: tuple[float, float] | None = None
+    """The threshold that the strangers gave, and how like other birds the known ones then looked, as Fisher's z."""
+
     @property
     def newcomer_discount(self) -> float:
         return min(1, max(self.threshold, 0.01) / max(self.same_bird, 0.01))
@@ -79,6 +82,20 @@ def calibrate(gallery: Gallery, known: np.ndarray, strangers: np.ndarray, origin
         ],
         same_bird=seldom_exceeded(others.max(1), origins.individuals, aim),
     )
+
+
+def mistakability(gallery: Gallery, embeddings: np.ndarray, individuals: np.ndarray) -> float:
+    others = np.where(individuals[:, None] == np.array(gallery.names), -1, gallery.scores(embeddings)).max(1)
+    return float(np.arctanh(others.astype(np.float64).clip(-_NEARLY_ONE, _NEARLY_ONE)).mean())
+
+
+def carried_over(calibration: Calibration, now: float) -> Calibration | None:
+    """For a network that has gone on a little. The threshold rises by as much as birds have come to look more alike."""
+    if calibration.anchor is None:
+        return None
+    threshold, then = calibration.anchor
+    raised = np.tanh(np.arctanh(min(threshold, _NEARLY_ONE)) + max(0, now - then))
+    return calibration.model_copy(update={"threshold": float(raised)})
 
 
 def cautious_guess(scores: np.ndarray, right: np.ndarray, aim: float) -> Calibration:

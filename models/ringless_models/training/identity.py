@@ -17,7 +17,14 @@ import numpy as np
 
 from ringless_models.gallery import Gallery
 from ringless_models.splits import NO_DAY, Origins
-from ringless_models.training.calibration import Calibration, calibrate, cautious_guess, choose_strangers
+from ringless_models.training.calibration import (
+    Calibration,
+    calibrate,
+    carried_over,
+    cautious_guess,
+    choose_strangers,
+    mistakability,
+)
 from ringless_models.training.label_noise import suspects
 from ringless_models.training.rate import Rate
 from ringless_shared.frozen import Frozen
@@ -29,10 +36,24 @@ if TYPE_CHECKING:  # Reading a report needs this module, and must not load torch
     from ringless_models.training.loop import Job
 
 
+WEIGHTS = "weights.pt"
+
+
 class StationTrial(Frozen):
     station: str
     there: Rate
     elsewhere: Rate
+
+
+@dataclass(frozen=True)
+class Start:
+    """An earlier network to go on from, in place of a rehearsal, with which files it `trained` on and `doubted`."""
+
+    weights: Path
+    calibration: Calibration
+    station_left_out: StationTrial | None
+    trained: np.ndarray
+    doubted: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -72,7 +93,7 @@ class IdentityTraining(ABC):
     ) -> None:
         self._job, self._origins, self._aim = job, origins, aim
         self._training, self._validation, self._exceptions = training, validation, exceptions
-        self.held_out = ~training
+        self.held_out, self.went_on = ~training, False
         self._doubted = np.zeros(len(training), bool)
 
     @abstractmethod
@@ -88,14 +109,30 @@ class IdentityTraining(ABC):
     def _gallery(self, network: nn.Module, embeddings: np.ndarray, which: np.ndarray) -> Gallery:
         """Of some of the embeddings, which were the last to be made."""
 
-    def _learn(self) -> Learnt:
+    @property
+    def folder(self) -> Path:
+        """Where it leaves its files."""
+        return self._job.folder
+
+    def _learn(self, start: Start | None) -> Learnt:
         validation, individuals = self._validation, self._origins.individuals
-        calibration, station_trial = self._rehearse()
+        # A network that has trained on what is now held out could not be measured.
+        if start and not (start.trained & self.held_out).any():
+            self._job = replace(self._job, folder=self._job.folder / "going-on", start=start.weights)
+            self._doubted, self.went_on = start.doubted & self._training, True
+            calibration: Calibration | None = start.calibration
+            station_trial = start.station_left_out
+        else:
+            calibration, station_trial = self._rehearse()
         training = self._training & ~self._doubted
         network, exact, int8 = self._train(self._job, training, validation, rehearsal=False)
         embeddings = self._embed(int8, "Testing the int8 file")
         gallery = self._gallery(network, embeddings, training)
         nearest, scores = nearest_names(gallery, embeddings[validation])
+        if calibration:
+            alike = mistakability(gallery, embeddings[validation], individuals[validation])
+            anchored = calibration.model_copy(update={"anchor": (calibration.threshold, alike)})
+            calibration = carried_over(calibration, alike) if self.went_on else anchored
         if calibration is None:
             calibration = cautious_guess(scores, nearest == individuals[validation], self._aim)
         elif self.given_up:

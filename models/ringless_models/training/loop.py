@@ -30,7 +30,10 @@ class Progress(Protocol):
 
 @dataclass(frozen=True)
 class Job:
-    """`folder` holds this job's checkpoints. `steps` cuts every stage short, for a trial."""
+    """`folder` holds this job's checkpoints. `steps` cuts every stage short, for a trial.
+
+    `start` is an earlier network to go on from.
+    """
 
     folder: Path
     progress: Progress
@@ -38,6 +41,7 @@ class Job:
     weights: str | None = None
     format: str = "onnx"
     seed: int = 0
+    start: Path | None = None
 
     def cut(self, steps: int) -> int:
         return min(steps, self.steps or steps)

@@ -1,16 +1,20 @@
 """What recipe `compact` does alike for sight and voice: an embedding trained with a cosine margin."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ringless_models.training.loop import Draw, Job, adamw, fit
+from ringless_models.training.identity import WEIGHTS
+from ringless_models.training.loop import Draw, Job, adamw, fit, load_state, save_state
 
 BATCH = 32
 _DIMENSIONS = 256
 _SCALE, _MARGIN = 12, 0.3
 _REHEARSAL_SHARE = 0.35
+_GOING_ON_SHARE, _GOING_ON_RATE = 0.05, 0.1
 
 
 class MarginNetwork(nn.Module):
@@ -33,19 +37,23 @@ class MarginTraining:
 
     def __init__(self, model: str) -> None:
         self._model = model
-        self._rehearsed: tuple[MarginNetwork, np.ndarray] | None = None
+        self._rehearsed: dict[str, Any] = {}
 
     def run(
         self, job: Job, network: MarginNetwork, names: np.ndarray, draw: Draw, steps: int, rate: float, rehearsal: bool
     ) -> None:
-        share = _REHEARSAL_SHARE if rehearsal else 1
-        if self._rehearsed:
-            earlier, earlier_names = self._rehearsed
-            centres = network.centres.detach().clone()
-            _, here, there = np.intersect1d(names, earlier_names, return_indices=True)
-            centres[here.tolist()] = earlier.centres.detach().cpu()[there.tolist()]
-            network.load_state_dict(earlier.state_dict() | {"centres": centres})
+        share, earlier = _REHEARSAL_SHARE if rehearsal else 1, self._rehearsed
+        if job.start:
+            share, rate, earlier = _GOING_ON_SHARE, _GOING_ON_RATE * rate, load_state(job.start)
+        elif earlier:
             share = 1 - _REHEARSAL_SHARE
+        if earlier:
+            centres = network.centres.detach().clone()
+            _, here, there = np.intersect1d(names, earlier["names"], return_indices=True)
+            centres[here.tolist()] = earlier["network"]["centres"].cpu()[there.tolist()]
+            network.load_state_dict(earlier["network"] | {"centres": centres})
         stage = "the rehearsal" if rehearsal else self._model
         fit(job, stage, network, adamw(network, rate), draw, network.loss, job.cut(max(1, round(steps * share))))
-        self._rehearsed = network, names
+        self._rehearsed = {"network": network.state_dict(), "names": names.tolist()}
+        if not rehearsal:
+            save_state(self._rehearsed, job.folder / WEIGHTS)

@@ -14,7 +14,7 @@ from ringless_models.sight import Sight
 from ringless_models.splits import Origins, split_by_day, spread
 from ringless_models.training.compact import CompactRecipe
 from ringless_models.training.export import CALIBRATION_PICTURES, export
-from ringless_models.training.identity import IdentityTraining
+from ringless_models.training.identity import IdentityTraining, Start
 from ringless_models.training.loop import Job
 from ringless_models.training.sight_figures import Crops, SightFigures, measure
 from ringless_models.training.vgg19 import Vgg19Recipe
@@ -63,9 +63,9 @@ class SightTraining(IdentityTraining):
         validation = recipe.validating(crops.pixels, origins, held)
         super().__init__(job, origins, ~held, validation, exceptions, settings.strangers_accepted)
 
-    def run(self) -> tuple[SightSpec, SightFigures]:
+    def run(self, start: Start | None = None) -> tuple[SightSpec, SightFigures]:
         """Leaves the int8 file and the gallery in the job's folder."""
-        learnt, individuals = self._learn(), self._origins.individuals
+        learnt, individuals = self._learn(start), self._origins.individuals
         sight, gallery, embeddings = self._sight(learnt.model), learnt.gallery, learnt.embeddings
         accuracy = measure(sight, gallery, self._crops, individuals, embeddings, self._validation, learnt.float_top1)
 

@@ -16,7 +16,7 @@ from ringless_models.sound.clip import Clip
 from ringless_models.sound.voice import Voice, inputs_of
 from ringless_models.splits import Origins, split_by_day, spread
 from ringless_models.training.export import CALIBRATION_PICTURES, export
-from ringless_models.training.identity import IdentityTraining, Learnt, nearest_names
+from ringless_models.training.identity import IdentityTraining, Learnt, Start, nearest_names
 from ringless_models.training.kiwinet import KiwiNetRecipe
 from ringless_models.training.loop import Job
 from ringless_models.training.rate import Rate
@@ -43,12 +43,20 @@ def recipe_for(settings: VoiceSettings) -> Recipe:
 
 
 class VoiceTraining(IdentityTraining):
-    """`name` is the stem of the files that it leaves in the job's folder."""
+    """`name` is the stem of the files that it leaves. An `input` overrules the one that suits the `shape`."""
 
     # Birds copy each other's songs, and the few strangers of a rehearsal may well include no such double.
     given_up = 0.1
 
-    def __init__(self, job: Job, settings: VoiceSettings, shape: SoundSettings, calls: Calls, name: str) -> None:
+    def __init__(
+        self,
+        job: Job,
+        settings: VoiceSettings,
+        shape: SoundSettings,
+        calls: Calls,
+        name: str,
+        input: SoundInput | None = None,
+    ) -> None:
         # A territorial bird is recorded on days of its own, so every bird has calls held out.
         held, exceptions = split_by_day(calls.origins, everyone=True)
         if len(set(calls.origins.individuals[held])) < 2:
@@ -60,13 +68,13 @@ class VoiceTraining(IdentityTraining):
             model=f"{name}.{job.format}",
             gallery=f"{name}.npz",
             recipe=settings.recipe,
-            input=self._recipe.input(shape),
+            input=input or self._recipe.input(shape),
             size=self._recipe.size,
         )
 
-    def run(self) -> tuple[dict[str, VoiceSpec], VoiceFigures]:
+    def run(self, start: Start | None = None) -> tuple[dict[str, VoiceSpec], VoiceFigures]:
         """A spec for each kind of call."""
-        learnt, origins, specs = self._learn(), self._origins, {}
+        learnt, origins, specs = self._learn(start), self._origins, {}
         # The galleries that ship take in the validation calls, which are the newest.
         for number, kind in enumerate(np.unique(self._calls.kinds).tolist()):
             own = self._calls.kinds == kind

@@ -56,6 +56,7 @@ def retrain(
     recipe: Annotated[Literal["compact", "vgg19", "kiwinet"] | None, typer.Option(help="Default: the study's.")] = None,
     deploy: Deploy = False,
     if_needed: Annotated[bool, typer.Option("--if-needed", help="Only on drift, or for birds that are new.")] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Do not go on from the last network.")] = False,
     group: Group = "",
     weights: Annotated[str | None, typer.Option(metavar="FILE|none", help="Replaces the pretrained start.")] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="Cut every stage short, for a trial.")] = None,
@@ -70,7 +71,7 @@ def retrain(
     from ringless_server.retrain import pipeline
     from ringless_server.retrain.need import reasons_to_retrain
 
-    options = pipeline.Options(only, recipe, weights, steps, format, group, seed)
+    options = pipeline.Options(only, recipe, weights, steps, format, group, seed, fresh or if_needed)
     with team.joined():
         reasons = team.from_leader(lambda: reasons_to_retrain(opened, group)) if if_needed else None
         if reasons is not None and team.leads():

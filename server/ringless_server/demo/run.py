@@ -113,5 +113,6 @@ def run_demo(folder: Path, keep: bool) -> None:
         find_candidates(study)
         listen(study, folder)
         if keep:
+            print("The simulated stations have stopped, so the pages will raise alerts about them.")
             print(f"The pages are at http://127.0.0.1:{api_port}/. Ctrl-C ends the demo.", flush=True)
             server.wait()

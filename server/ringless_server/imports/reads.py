@@ -90,29 +90,21 @@ def _store(study: Study, connection: Connection, log: Log, times: Times) -> tupl
         pc.utf8_lower(log.columns["sure"]).to_numpy(zero_copy_only=False) != "false" if "sure" in log.columns else True
     )
     reader = log.columns.get("reader", pa.repeat("", count))
+    columns = {"id": _ids(log, times), "station": log.columns["station"], "utc": times.utc, "tag": log.columns["tag"]}
     table = pa.table(
-        {
-            "id": _ids(log, times),
-            "station": log.columns["station"],
-            "utc": times.utc,
-            "tag": log.columns["tag"],
-            "synchronised": sure,
-        }
-        | {"reader": pc.if_else(pc.equal(reader, ""), None, reader), "seconds": pa.array(seconds, from_pandas=True)}
+        columns | {"sure": sure.astype(np.int8), "reader": reader, "seconds": np.nan_to_num(seconds, nan=-1)}
     ).sort_by("id")
-    marks = ", ".join(["?" if connection.dialect.name == "sqlite" else "%s"] * 8)
-    names = ", ".join(table.column_names)
-    statement = f"""INSERT INTO reads ({names}, monotonic, boot) VALUES ({marks}, '{schema.FROM_A_LOG}')
+    # The driver binds None and True far more slowly than text and numbers.
+    values = f"?, ?, ?, ?, ? > 0, nullif(?, ''), nullif(?, -1.0), ?, '{schema.FROM_A_LOG}'"
+    statement = f"""INSERT INTO reads (id, station, utc, tag, synchronised, reader, seconds, monotonic, boot)
+        VALUES ({values if connection.dialect.name == "sqlite" else values.replace("?", "%s")})
         ON CONFLICT (id) DO UPDATE SET utc = excluded.utc, monotonic = excluded.utc WHERE reads.utc != excluded.utc"""
     new = written = 0
     for batch in table.to_batches(_AT_ONCE):
-        columns = [
-            one.to_numpy(zero_copy_only=False).tolist() if not one.null_count else one.to_pylist()
-            for one in batch.columns
-        ]
-        held = select(func.count()).where(reads.c.id.between(columns[0][0], columns[0][-1]))
+        cells = [one.to_numpy(zero_copy_only=False).tolist() for one in batch.columns]
+        held = select(func.count()).where(reads.c.id.between(cells[0][0], cells[0][-1]))
         before = connection.scalar(held) or 0
-        written += connection.exec_driver_sql(statement, list(zip(*columns, columns[2], strict=True))).rowcount
+        written += connection.exec_driver_sql(statement, list(zip(*cells, cells[2], strict=True))).rowcount
         new += (connection.scalar(held) or 0) - before
         hours = (
             pa.table({"station": batch["station"], "hour": batch["utc"].to_numpy() // 900})

@@ -42,6 +42,7 @@ class Options:
     format: str = "onnx"
     group: str = EVERYONE
     seed: int = 0
+    fresh: bool = False
 
 
 def keep_freed_memory() -> None:
@@ -81,7 +82,7 @@ def _trainers(
     if options.recipe in ("compact", "kiwinet"):
         voice = voice.model_copy(update={"recipe": options.recipe})
     job = Job(work, progress, options.steps, options.weights, options.format, options.seed)
-    request = Request(as_of, draft, options.group, asked)
+    request = Request(as_of, draft, options.group, asked, options.fresh)
     plain = replace(job, weights="none" if options.weights == "none" else None)
     sight_job = plain if voice.recipe == "kiwinet" and sight.recipe == "compact" and not asked else job
     shared = sight.recipe == "compact" and sight.backbone == study.settings.finder.backbone

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from ringless_models.gallery import HELD_BACK
 from ringless_models.training.finder_figures import FinderFigures
+from ringless_models.training.identity import WEIGHTS
 from ringless_models.training.sight_figures import SightFigures
 from ringless_models.training.sound_figures import DetectorFigures, VoiceFigures
 from ringless_server.bundles import REPORT, newest_bundle
@@ -28,6 +29,11 @@ class Made(Frozen):
     trial: bool
     notes: list[str]
     making: Making | None = None
+    fresh_from: int = 0
+    """How many files the last fresh start had."""
+
+    gone_on: int = 0
+    """How many times training has gone on from that."""
 
 
 class FinderMade(Made):
@@ -89,8 +95,8 @@ def read_provenance(folder: Path) -> Provenance:
 
 
 def companions(folder: Path) -> list[Path]:
-    """The files that stay on the server with a model, for the gate."""
-    return [*folder.glob(f"*{SUFFIX}"), *folder.glob(f"{HELD_BACK}*")]
+    """The files that stay on the server with a model, for the gate and the next retrain."""
+    return [*folder.glob(f"*{SUFFIX}"), *folder.glob(f"{HELD_BACK}*"), *folder.glob(f"*.{WEIGHTS}")]
 
 
 def inherit(study: Study, draft: Path, group: str) -> Provenance:

@@ -73,6 +73,8 @@ def headlines(made: Provenance) -> list[str]:
     lines = []
     if any(part.trial for part in made.parts):
         lines.append("This is a trial: --steps cut its training short.")
+    if went_on := [name for name, part in (("sight", made.sight), ("voice", made.voice)) if part and part.gone_on]:
+        lines.append(f"The {' and '.join(went_on)} training went on from the last network. --fresh starts anew.")
     if made.finder:
         found = made.finder.figures["int8"]
         lines.append(

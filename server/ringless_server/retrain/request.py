@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ringless_models.gallery import HELD_BACK
+from ringless_models.training.identity import WEIGHTS
 from ringless_shared.bundle import SightSpec, VoiceSpec
 
 
@@ -15,9 +16,17 @@ class Request(NamedTuple):
     draft: Path
     group: str
     asked: bool
+    fresh: bool
+
+
+def weights_of(draft: Path, spec: SightSpec | VoiceSpec) -> Path:
+    return (draft / spec.model).with_suffix(f".{WEIGHTS}")
 
 
 def take_files(folder: Path, draft: Path, spec: SightSpec | VoiceSpec) -> None:
     (draft / f"{HELD_BACK}{spec.gallery}").unlink(missing_ok=True)
+    weights_of(draft, spec).unlink(missing_ok=True)
+    if (folder / WEIGHTS).exists():
+        shutil.copy(folder / WEIGHTS, weights_of(draft, spec))
     for file in (folder / spec.model, folder / spec.gallery, *folder.glob(f"{HELD_BACK}{spec.gallery}")):
         shutil.copy(file, draft)

@@ -19,10 +19,11 @@ from ringless_models.training.sight_training import SightTraining, recipe_for
 from ringless_models.training_settings import SightSettings
 from ringless_server.retrain.finder_data import gather_outlines
 from ringless_server.retrain.fingerprint import fingerprint, seed_mark, weights_mark
+from ringless_server.retrain.going_on import descent, start_from
 from ringless_server.retrain.making import making
 from ringless_server.retrain.provenance import FinderMade, Provenance, SightMade
-from ringless_server.retrain.request import Request, take_files
-from ringless_server.retrain.seen import write_seen
+from ringless_server.retrain.request import Request, take_files, weights_of
+from ringless_server.retrain.seen import read_seen, write_seen
 from ringless_server.retrain.sight_data import LEAST_PER_BIRD, bird_in, cut_crops, labelled_pictures
 from ringless_server.study import Study
 from ringless_shared.errors import TooLittleData
@@ -31,7 +32,7 @@ from ringless_shared.records import NOT_OURS
 
 def retrain_finder(study: Study, job: Job, request: Request, made: Provenance) -> FinderMade | None:
     """From the whole study's pictures, whatever the group."""
-    as_of, draft, _, asked = request
+    as_of, draft, _, asked, _ = request
 
     def outline() -> None:
         with suppress(TooLittleData):
@@ -68,15 +69,21 @@ def retrain_finder(study: Study, job: Job, request: Request, made: Provenance) -
 
 
 def retrain_sight(study: Study, job: Job, settings: SightSettings, request: Request, made: Provenance) -> SightMade:
-    as_of, draft, group, _ = request
+    as_of, draft, group, _, fresh = request
     labelled, left_out = labelled_pictures(study, as_of, group)
     mark = fingerprint(
         [(one.id, one.individual, one.day, one.cropped, one.person_saw) for one in labelled],
         made.finder.fingerprint if made.finder and not all(one.cropped for one in labelled) else None,
         *(settings, weights_mark(job.weights), job.steps, *seed_mark(job.seed)),
     )
-    if made.sight and made.sight.fingerprint == mark and made.sight.spec.model.endswith(job.format):
-        return made.sight
+    before = made.sight
+    if (
+        before
+        and before.fingerprint == mark
+        and before.spec.model.endswith(job.format)
+        and not (fresh and before.gone_on)
+    ):
+        return before
     finder = Finder(load_runtime(draft / made.finder.spec.model), made.finder.spec) if made.finder else None
     recipe = recipe_for(settings)
     data = cut_crops(labelled, left_out, finder, recipe.input, settings.masked, recipe.most_per_bird, job.folder)
@@ -94,13 +101,27 @@ def retrain_sight(study: Study, job: Job, settings: SightSettings, request: Requ
 
     job = replace(job, folder=job.folder / f"sight-{mark}" / fingerprint(np.unique(data.origins.individuals).tolist()))
     crops = Crops(data.crops, [one.path.relative_to(study.folder).as_posix() for one in data.pictures], backdrop)
-    training = SightTraining(job, settings, crops, data.origins)
-    spec, figures = training.run()
-    take_files(job.folder, draft, spec)
-    uses = zip(data.pictures, training.held_out, strict=True)
-    write_seen(draft, "sight", (one.seen(study, "validation" if held else "training") for one, held in uses))
+    training, how, earlier = (
+        SightTraining(job, settings, crops, data.origins),
+        making(job, as_of, sight=settings),
+        read_seen(draft, "sight"),
+    )
+    seen = [
+        one.seen(study, "validation" if held else "training")
+        for one, held in zip(data.pictures, training.held_out, strict=True)
+    ]
+    start = (
+        start_from(before, before.figures, weights_of(draft, before.spec), how, earlier, seen)
+        if before and not fresh
+        else None
+    )
+    spec, figures = training.run(start)
+    take_files(training.folder, draft, spec)
+    counts, seen = descent(before, training.went_on, earlier, seen)
+    write_seen(draft, "sight", seen)
     return SightMade(
-        making=making(job, as_of, sight=settings),
+        **counts,
+        making=how,
         fingerprint=mark,
         trial=job.steps is not None,
         notes=data.notes,

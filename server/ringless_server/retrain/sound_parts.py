@@ -20,10 +20,11 @@ from ringless_models.training_settings import VoiceSettings
 from ringless_server import schema
 from ringless_server.retrain.detector_data import examples_for
 from ringless_server.retrain.fingerprint import fingerprint, seed_mark, weights_mark
+from ringless_server.retrain.going_on import descent, start_from
 from ringless_server.retrain.making import making
 from ringless_server.retrain.provenance import DetectorMade, VoiceMade
-from ringless_server.retrain.request import Request, take_files
-from ringless_server.retrain.seen import Seen, file_in, write_seen
+from ringless_server.retrain.request import Request, take_files, weights_of
+from ringless_server.retrain.seen import Seen, file_in, read_seen, write_seen
 from ringless_server.retrain.voice_data import as_calls, backgrounds, candidates, choose, clip_of
 from ringless_server.study import Study
 from ringless_shared.bundle import VoiceSpec
@@ -41,7 +42,7 @@ def _some_clips(sources: list[Source], groups: list[str], read: Callable[[Source
 
 
 def retrain_detector(study: Study, job: Job, request: Request, before: DetectorMade | None) -> DetectorMade | None:
-    as_of, draft, group, asked = request
+    as_of, draft, group, asked, _ = request
     examples, settings = examples_for(study, as_of, group), study.settings.detector
     calls = [one for one in examples if one.kinds]
     if not calls and not asked:
@@ -68,7 +69,7 @@ def retrain_detector(study: Study, job: Job, request: Request, before: DetectorM
 def retrain_voice(
     study: Study, job: Job, settings: VoiceSettings, request: Request, before: VoiceMade | None
 ) -> VoiceMade | None:
-    as_of, draft, group, asked = request
+    as_of, draft, group, asked, fresh = request
     found = candidates(study, as_of, group)
     labelled = [one for one in found if one.individual and one.kind != DUET]
     if not labelled and (found or asked) and not before:
@@ -82,7 +83,10 @@ def retrain_voice(
     mark = fingerprint(
         listed, imported, study.settings.sound, settings, weights_mark(job.weights), job.steps, *seed_mark(job.seed)
     )
-    if before and before.fingerprint == mark and all(one.model.endswith(job.format) for one in before.specs.values()):
+    same = (
+        before and before.fingerprint == mark and all(one.model.endswith(job.format) for one in before.specs.values())
+    )
+    if before and same and not (fresh and before.gone_on):
         return before
     names = [str(one.individual) for one in labelled]
     shape = infer_shape(study.settings.sound, _some_clips(labelled, names, lambda one: [clip_of(study, one.row)]))
@@ -95,28 +99,41 @@ def retrain_voice(
     # KiwiNet has a network for each sex. `compact` shares one, which then has more birds to learn from.
     kinds = np.unique(calls.kinds).tolist()
     specs, figures, obstacles, seen = dict[str, VoiceSpec](), [], [], []
+    how, earlier, start, went_on = (
+        making(job, as_of, voice=settings, sound=study.settings.sound),
+        read_seen(draft, "voice"),
+        None,
+        False,
+    )
+    last = next(iter(before.specs.values())) if before else None
+    if before and last and not fresh:
+        now = [one.seen(study, "training") for one in chosen]
+        start = start_from(before, before.figures[0], weights_of(draft, last), how, earlier, now)
     for number, served in enumerate([[kind] for kind in kinds] if settings.recipe == "kiwinet" else [kinds]):
-        own, which = (
-            replace(job, folder=job.folder / f"voice-{mark}" / fingerprint(calls.files, number)),
-            np.isin(calls.kinds, served),
+        own = replace(
+            job, folder=job.folder / f"voice-{mark}" / fingerprint(calls.files, number, start and last and last.input)
         )
+        which = np.isin(calls.kinds, served)
         try:
-            training = VoiceTraining(own, settings, shape, calls.only(which), f"voice-{number}")
-            made, measured = training.run()
+            training = VoiceTraining(
+                own, settings, shape, calls.only(which), f"voice-{number}", last.input if start and last else None
+            )
+            made, measured = training.run(start)
         except TooLittleData as error:
             obstacles.append(f"for {' and '.join(served)}, {error}" if len(served) < len(kinds) else str(error))
             continue
         for spec in made.values():
-            take_files(own.folder, draft, spec)
+            take_files(training.folder, draft, spec)
         for index, held in zip(np.flatnonzero(which), training.held_out, strict=True):
             seen.append(chosen[index].seen(study, "validation" if held else "training"))
+        went_on = training.went_on
         specs |= made
         figures.append(measured)
     if not specs:
         raise TooLittleData(" ".join([*(obstacles or ["no labelled call is fit to learn from."]), *notes]))
     notes += [f"Not trained: {obstacle}" for obstacle in obstacles]
+    counts, seen = descent(before, went_on, earlier, seen)
     write_seen(draft, "voice", seen)
-    how = making(job, as_of, voice=settings, sound=study.settings.sound)
     return VoiceMade(
-        fingerprint=mark, trial=job.steps is not None, notes=notes, making=how, specs=specs, figures=figures
+        **counts, fingerprint=mark, trial=job.steps is not None, notes=notes, making=how, specs=specs, figures=figures
     )

@@ -88,10 +88,10 @@ def data_needed(own: BirdTotals) -> str | None:
         else ("pictures", own.pictures, own.picture_days, LEAST_PER_BIRD)
     )
     if count < least:
-        return f"{least - count} more labelled {things} before a model can learn it"
+        return f"{least - count} more labelled {things} to be learnt at all"
     if len(days) < 2:
         return f"labelled {things} from another day, to be tested on"
-    return f"about {_AIM[things] - count} more labelled {things}, to be known well" if count < _AIM[things] else None
+    return f"about {_AIM[things] - count} more labelled {things}" if count < _AIM[things] else None
 
 
 def spaced(by_day: dict[date, dict[str, Any]], most: int) -> list[dict[str, Any]]:

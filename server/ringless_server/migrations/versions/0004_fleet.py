@@ -34,8 +34,7 @@ def upgrade() -> None:
             op.add_column(table, column)
     for table in ("pictures", "visits", "sounds"):
         op.create_index(f"{table}_of_a_boot", table, ["station", "boot", "monotonic"])
-    unmarked = sa.text("tag IS NULL")
-    op.create_index("visits_unmarked", "visits", ["tag"], sqlite_where=unmarked, postgresql_where=unmarked)
+    op.create_index("visits_of_a_tag", "visits", ["tag"])
     op.create_index("visits_of_a_bundle", "visits", ["bundle", "day"])
     for table, other in (("users", "password_sha256"), ("aliases", "individual")):
         op.create_table(
