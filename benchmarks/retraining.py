@@ -11,6 +11,8 @@ from ringless_shared.tables import write_table
 
 def one_more_day() -> list[Figure]:
     """The cattle's last training day comes after the first retrain."""
+    if not cattle.FACES.is_dir():
+        raise SystemExit(f"This row needs the real pictures in {cattle.FACES}")
     folder, rows = WORK / "one-more-day", read_csv(cattle.FACES / "train.csv")
     study, last = study_in(folder), max(row["day"] for row in rows)
 

@@ -90,21 +90,66 @@ def _sound_card(folder: Path, stack: ExitStack) -> None:
     stack.callback(stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL)).terminate)
 
 
-def _backlog(journal: Journal, jpeg: bytes, folder: Path) -> None:
-    """More than recognition can get through."""
+def _waiting_pictures(journal: Journal, file: Path, count: int) -> list[Picture]:
+    """Records for the journal, whose files are in place."""
+    jpeg = file.read_bytes()
     stamp, facts = SystemClock(journal.folder).now(), {"tag": None, "cropped": False, "perch": WHOLE_PICTURE}
     facts |= {"trigger": "motion", "sha256": hashlib.sha256(jpeg).hexdigest(), "size": len(jpeg)}
     # Visits of ten pictures, in an earlier boot.
     earlier = stamp.model_copy(update={"boot": uuid.uuid4().hex, "utc": stamp.utc - 10**5})
-    pictures = [Picture(id=uuid.uuid4().hex, stamp=earlier.after(2 * n + n // 10 * 30), **facts) for n in range(9000)]
+    pictures = [Picture(id=uuid.uuid4().hex, stamp=earlier.after(2 * n + n // 10 * 30), **facts) for n in range(count)]
     for path in map(journal.path_of, pictures):
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.hardlink_to(folder / "view.jpg")
+        path.hardlink_to(file)
+    return pictures
+
+
+def _backlog(journal: Journal, folder: Path) -> None:
+    """More than recognition can get through."""
+    pictures, stamp = _waiting_pictures(journal, folder / "view.jpg", 9000), SystemClock(journal.folder).now()
     night = read_clip(record_night(folder / "night", 9, MIDNIGHT, [1, 2, 3, 4], 2)[0]).cut(0, 60)
     flac = Clip(night.at(24_000), 24_000).encoded()
     for _ in range(200):
         journal.add_sound(flac, False, purpose="recording", stamp=stamp, take=uuid.uuid4().hex, offset=0, seconds=60)
     journal.add(*pictures)
+
+
+def _used(pids: Iterable[int]) -> float:
+    return sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in pids)
+
+
+def _start(stack: ExitStack, settings: Path, journal: Journal, *names: str) -> dict[str, int]:
+    options, log = ["--settings", settings, "--data", journal.folder], journal.folder.with_suffix(".log")
+    return {name: stack.enter_context(running("ringless_device", name, *options, log=log)).pid for name in names}
+
+
+def daemon_seconds(files: list[Path]) -> float:
+    """The recogniser daemon's processor time for a picture, its journal's included."""
+    with _served() as (study, folder), ExitStack() as stack:
+        settings, journal = add_station(study, "oak"), Journal(folder / "card")
+        pids = _start(stack, settings, journal, "recogniser").values()
+        with ExitStack() as briefly:
+            _start(briefly, settings, journal, "sync")
+            wait_for(lambda: journal.note("running"), "the bundle")
+        pictures, before = [one for file in files for one in _waiting_pictures(journal, file, 20)], _used(pids)
+        journal.add(*pictures)
+        wait_for(lambda: journal.counts().get("identification") == len(pictures), "the identifications")
+        return (_used(pids) - before) / len(pictures)
+
+
+def idle() -> list[Figure]:
+    """A tag station's four daemons, with a bundle loaded, watching a still view for a minute."""
+    with _served() as (study, folder), ExitStack() as stack:
+        Image.new("RGB", (1920, 1080), "olive").save(folder / "view.jpg")
+        choices = {"reader": {"port": str(folder / "usb")}, "camera": {"simulated": str(folder / "view.jpg")}}
+        journal, _reader = Journal(folder / "card"), SimulatedReader(folder / "usb")
+        daemons = _start(stack, add_station(study, "oak", **choices), journal, "reader", "camera", "recogniser", "sync")
+        wait_for(lambda: journal.note("running") and journal.note("reader"), "the bundle")
+        before = {name: _used([pid]) for name, pid in daemons.items()}
+        time.sleep(60)
+        shares = {name: (_used([pid]) - before[name]) / 60 for name, pid in daemons.items()}
+    each = [Figure(f"  {name}", share) for name, share in shares.items()]
+    return [Figure("share of one core", sum(shares.values()), most=0.05), *each]
 
 
 def full_load() -> list[Figure]:
@@ -116,21 +161,20 @@ def full_load() -> list[Figure]:
         file = add_station(study, "oak", roles=["tag", "listening"], microphone={"schedule": "always"}, **choices)
         journal, reader = Journal(folder / "card"), SimulatedReader(folder / "usb")
         _sound_card(folder, stack)
-        daemons, options = {}, ["--settings", file, "--data", journal.folder]
+        daemons = {}
         for name in ("reader", "camera", "recorder", "recogniser", "sync"):
-            process = stack.enter_context(running("ringless_device", name, *options, log=folder / "station.log"))
-            daemons[name] = process.pid
-            os.sched_setaffinity(process.pid, [core])
+            daemons |= _start(stack, file, journal, name)
+            os.sched_setaffinity(daemons[name], [core])
         wait_for(lambda: journal.note("listening_with") and journal.note("reader"), "the bundle")
-        _backlog(journal, (folder / "view.jpg").read_bytes(), folder)
+        _backlog(journal, folder)
 
         began, sent, peak = time.monotonic(), round(_SECONDS / REPEAT_SECONDS), 0.0
-        used = -sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in daemons.values())
+        used = -_used(daemons.values())
         for turn in range(sent):
             time.sleep(max(0, began + turn * REPEAT_SECONDS - time.monotonic()))
             reader.send(tag_of(1))
             peak = max(peak, megabytes(daemons.values())) if turn % 3 == 0 else peak
-        used += sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in daemons.values())
+        used += _used(daemons.values())
         each = [Figure(f"  {name} alone, MB", megabytes([pid])) for name, pid in daemons.items()]
         waiting, scanned = journal.backlog()[1], journal.counts().get("call", 0)
         time.sleep(2)

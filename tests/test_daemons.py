@@ -1,6 +1,7 @@
 """The daemons under a service manager, the doctor, and the pins."""
 
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from ringless_device.journal import Journal
 from ringless_device.locks import hold, is_held
 from ringless_device.pins import Pins, flashes
 from ringless_device.simulated.reader import SimulatedReader
+from ringless_server.bundles import choose_bundle
 from ringless_server.demo.processes import running
 from ringless_server.stations import add_station
 from ringless_server.status import station_statuses
@@ -180,3 +182,10 @@ def test_a_long_press_or_a_battery_that_stays_low_shuts_down(board, gpio):
     board.off.clear()
     board.run(4)
     assert board.off[0] == pytest.approx(56, abs=0.2)
+
+
+def test_a_station_measures_a_bundle(trained, tmp_path):
+    command = [sys.executable, "-m", "ringless_device", "bench", "--data", tmp_path / "card"]
+    assert "--bundle" in subprocess.run(command, capture_output=True, text=True).stderr
+    said = subprocess.check_output([*command, "--bundle", choose_bundle(trained, None)], text=True)
+    assert re.search(r"1920 × 1080 with one bird: [1-9]\d* ms", said) and "sound" not in said

@@ -35,6 +35,17 @@ def test_below_the_threshold_is_unknown_with_a_nearest():
     assert (verdict.individual, verdict.nearest) == (UNKNOWN, "a")
 
 
+def test_a_large_gallery_finds_the_same_bird_with_the_same_score():
+    random = np.random.default_rng(0)
+    birds = random.normal(size=(600, 1, 64))
+    vectors = unit(birds + random.normal(size=(600, 4, 64))).astype(np.float32)
+    gallery = Gallery([str(one) for one in range(600)], np.full(600, 4), vectors.reshape(-1, 64))
+    seen = unit(birds[:50, 0] + random.normal(size=(50, 64))).astype(np.float32)
+    scores, exact = gallery.scores(seen), np.einsum("sd,bvd->sbv", seen, vectors).max(2)
+    assert (scores.argmax(1) == exact.argmax(1)).all() and (scores <= exact + 1e-6).all()
+    assert np.allclose(scores.max(1), exact.max(1), atol=1e-6)
+
+
 def test_recent_days_count_for_more():
     gallery = TWO.of(np.stack([A] * 10 + [B] * 10), np.array(["moulted"] * 20), np.repeat([1, 91], 10))
     old, new = gallery.scores(np.stack([A, B]))[:, 0]

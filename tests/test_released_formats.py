@@ -1,4 +1,4 @@
-"""What release 0.1.0 stored opens whole. Its formats are spelt out here, so that they cannot drift with the code."""
+"""What earlier releases stored opens whole. Their formats are spelt out here, so that they cannot drift with the code."""
 
 import json
 import sqlite3
@@ -10,12 +10,14 @@ from sqlalchemy import create_engine, text
 from ringless_device.journal import Journal
 from ringless_server import schema
 from ringless_server.bundles import choose_bundle
+from ringless_server.deployments import deployed
 from ringless_server.retrain.provenance import read_provenance
 from ringless_server.store import MIGRATIONS
 from ringless_server.study import Study
 from ringless_shared import settings
 from ringless_shared.messages import Heartbeat
 from ringless_shared.station_settings import StationSettings
+from ringless_shared.stick import Visited
 from scaffold import BOOT, TAG, a_picture, a_read, rows, stamp
 
 JOURNAL_1 = """
@@ -93,3 +95,25 @@ def test_a_bundle_with_no_sound_is_still_of_format_1(trained):
     assert (manifest["format"], set(manifest)) == (1, {"format", "name", "created", "finder", "sight", "files"})
     (folder / "report.json").write_text(json.dumps({"format": 1, "finder": report["finder"], "sight": report["sight"]}))
     assert len(read_provenance(folder).parts) == 2
+
+
+def test_a_study_with_schema_0003_keeps_its_reads_and_what_was_deployed(tmp_path, ringless):
+    (tmp_path / "ringless.toml").write_text('format = 1\ntimezone = "UTC"\napi_port = 8080\n')
+    with create_engine(f"sqlite:///{tmp_path}/study.sqlite").begin() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(MIGRATIONS))
+        command.upgrade(config, "0003")
+        columns = "id, station, utc, boot, monotonic, synchronised, tag, reader"
+        connection.execute(text(f"INSERT INTO reads ({columns}) VALUES ('a', 'oak', 2e9, 'b', 1, 1, '{TAG}', 'left')"))
+        connection.execute(text("INSERT INTO deployments VALUES (1, '0001-abcdef', 1, 0)"))
+    ringless("export", "reads", "--csv", tmp_path / "reads.csv", "--study", tmp_path)
+    (read,) = (tmp_path / "reads.csv").read_text().splitlines()[1:]
+    assert read.startswith(f"{TAG},2033-05-18T03:33:20") and ",oak," in read and ",left," in read
+    assert deployed(Study(tmp_path)) == "0001-abcdef"
+
+
+def test_a_stick_of_format_1():
+    beat = {"version": "0.2.0", "reader": True, "running": None, "received": None, "refusal": None}
+    beat |= dict.fromkeys(("unsent", "unrecognised", "not_taken", "free_bytes"), 0)
+    visited = {"format": 1, "name": "oak", "public_key": "a" * 64, "utc": 1, "heartbeat": beat}
+    assert Visited.model_validate_json(json.dumps(visited)).heartbeat.serial is None

@@ -16,7 +16,10 @@ from ringless_server.demo.processes import running
 from ringless_server.demo.season import draw_season
 from ringless_server.imports.pictures import import_pictures
 from ringless_server.progress import progress
+from ringless_server.retrain.going_on import start_from
 from ringless_server.retrain.provenance import read_provenance
+from ringless_server.retrain.request import weights_of
+from ringless_server.retrain.seen import read_seen
 from ringless_server.retrain.sight_data import bird_in, labelled_pictures
 from scaffold import make_study, wait_for, write_noise
 
@@ -157,3 +160,25 @@ def test_a_wrong_label_is_set_aside(trained, ringless, tmp_path):
     assert alone
     assert all(any(file.endswith(name) for file in set_aside) for name in alone)
     assert len(set_aside) <= 8
+
+
+def test_a_little_new_data_goes_on_from_the_last_network_and_a_new_bird_does_not(trained, ringless, tmp_path):
+    before = read_provenance(choose_bundle(trained, None)).sight
+    birds = range(1, len(before.figures.trained_on) + 1)
+    import_pictures(trained, [draw_season(tmp_path / "more", 0, birds, [date(2025, 7, 1)], 1)])
+    ringless("retrain", "--only", "sight", "--study", trained.folder)
+    after = read_provenance(folder := choose_bundle(trained, None)).sight
+    assert (after.gone_on, after.fresh_from) == (1, before.fresh_from)
+    assert after.figures.calibration.threshold >= before.figures.calibration.threshold - 1e-6
+    assert Recogniser(folder).gallery.threshold == pytest.approx(after.figures.calibration.threshold)
+
+    seen = read_seen(folder, "sight")
+    facts = after, after.figures, weights_of(folder, after.spec), after.making, seen
+    assert start_from(*facts, seen) is not None
+    assert start_from(*facts, [seen[0]._replace(file="new", individual="new"), *seen]) is None
+    assert (
+        start_from(
+            *facts, [one._replace(individual=other.individual) for one, other in zip(seen, seen[::-1], strict=True)]
+        )
+        is None
+    )

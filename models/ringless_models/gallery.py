@@ -21,6 +21,7 @@ HALF_LIFE_DAYS = 30
 _MOST_PER_BIRD = 32
 _NEIGHBOURS = 3
 _DIMENSIONS = 256
+_SHORTLIST = 100
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -48,6 +49,17 @@ class Gallery:
     def _starts(self) -> np.ndarray:
         return np.cumsum(self.counts) - self.counts
 
+    @cached_property
+    def _means(self) -> np.ndarray:
+        return np.add.reduceat(self.vectors, self._starts) / self.counts[:, None].astype(np.float32)
+
+    def _shortlisted(self, look: np.ndarray) -> np.ndarray:
+        """Only the birds whose mean is nearest are matched row by row. The rest keep their mean's lower score."""
+        scores = self._means @ look
+        for bird in np.argpartition(scores, -_SHORTLIST)[-_SHORTLIST:].tolist():
+            scores[bird] = (self.vectors[self._starts[bird] :][: self.counts[bird]] @ look).max()
+        return scores
+
     def looks(self, embeddings: np.ndarray) -> np.ndarray:
         """Unit vectors in which the ways that one bird's pictures differ count for little."""
         if self.whitening is None:
@@ -59,6 +71,8 @@ class Gallery:
 
     def scores(self, embeddings: np.ndarray) -> np.ndarray:
         """A row per embedding and a column per name. The highest in a row is what the threshold applies to."""
+        if self.biases is None and len(self.names) > 5 * _SHORTLIST:
+            return np.array([self._shortlisted(look) for look in self.looks(embeddings)]).reshape(-1, len(self.names))
         if self.biases is None:
             return np.maximum.reduceat(self.looks(embeddings) @ self.vectors.T, self._starts, axis=1)
         logits = embeddings @ self.vectors.T + self.biases

@@ -1,6 +1,7 @@
 """Making a table of what a user's files hold."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -25,7 +26,9 @@ class Reader:
     check: Callable[[], object]
 
 
-def each_file(files: Sequence[Source], read: Callable[[Source], list[Item]], skipped: list[str]) -> Iterator[Item]:
+def each_file(
+    files: Iterable[Source], count: int, read: Callable[[Source], list[Item]], skipped: list[str]
+) -> Iterator[Item]:
     """In order. Why a file could not be read is added to `skipped`, and it is an error if none could."""
 
     def attempt(file: Source) -> list[Item]:
@@ -35,9 +38,9 @@ def each_file(files: Sequence[Source], read: Callable[[Source], list[Item]], ski
             skipped.append(str(error))
             return []
 
-    for items in progress(in_order(attempt, files), "Reading files", len(files)):
+    for items in progress(in_order(attempt, files), "Reading files", count):
         yield from items
-    if len(skipped) == len(files):
+    if len(skipped) == count:
         raise RinglessError(skipped[0])
 
 
@@ -52,24 +55,27 @@ def tabulate(
     def reader_of(file: Path) -> Reader:
         return next((reader for reader in readers if file.suffix.lower() in reader.suffixes), readers[0])
 
-    files = list(walk(paths, {suffix for reader in readers for suffix in reader.suffixes}))
-    if not files:
+    suffixes = {suffix for reader in readers for suffix in reader.suffixes}
+    # The folders are walked twice, so that no list of their files is held.
+    counts = Counter(reader_of(file).columns for file in walk(paths, suffixes))
+    if not counts:
         raise RinglessError(f"there are no pictures, videos or sound in {', '.join(map(str, paths))}")
     able, problems = [], []
     for reader in readers:
         try:
-            if any(reader_of(file) is reader for file in files):
+            if counts[reader.columns]:
                 reader.check()
                 able.append(reader)
         except RinglessError as error:
             problems.append(error)
     if not able:
         raise problems[0]
-    files = [file for file in files if reader_of(file) in able]
+    files = (file for file in walk(paths, suffixes) if reader_of(file) in able)
+    count = sum(counts[reader.columns] for reader in able)
     header = list(dict.fromkeys(column for reader in able for column in reader.columns))
 
     def rows_of(file: Path) -> Rows:
         rows = (dict(zip(reader_of(file).columns, row, strict=True)) for row in reader_of(file).rows_of(file))
         return [tuple(map(row.get, header)) for row in rows]
 
-    return header, each_file(files, rows_of, skipped), len(files)
+    return header, each_file(files, count, rows_of, skipped), count

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,11 @@ class Clip:
     @property
     def seconds(self) -> float:
         return len(self.samples) / self.rate
+
+    @cached_property
+    def measured(self) -> dict[object, np.ndarray]:
+        """A place for what the detector has worked out of it, and the voice model needs again."""
+        return {}
 
     def at(self, rate: int) -> np.ndarray:
         return self.samples if rate == self.rate else soxr.resample(self.samples, self.rate, rate)

@@ -16,6 +16,8 @@ _PIECE = 1 << 16
 _LEAST_DAMAGE_SECONDS, _LONGEST_DAMAGE_SECONDS = 0.03, 60
 # FFmpeg would follow a playlist that is named like a recording.
 _OPTIONS = {"format_whitelist": "wav,w64,flac,mp3,ogg,aiff"}
+# Its usual packets of WAV are so small that handling them costs more than decoding them.
+_OPTIONS |= {"max_size": str(_PIECE), "max_probe_packets": "1"}
 
 
 def _frames(container: Any) -> Iterator[av.AudioFrame]:
@@ -57,7 +59,7 @@ def pieces(path: Path) -> Iterator[Clip]:
     with _opened(path) as container:
         for frame in _gathered(container):
             channels = frame.to_ndarray().reshape(frame.samples, -1)
-            mono = channels @ np.full(channels.shape[1], 1 / channels.shape[1], np.float32)
+            mono = channels.dot(np.full(channels.shape[1], 1 / channels.shape[1], np.float32))
             yield Clip(mono if np.isfinite(mono.sum()) else np.nan_to_num(mono, posinf=0, neginf=0), frame.rate)
     if frame is None:
         raise RinglessError(f"{path} holds no sound")

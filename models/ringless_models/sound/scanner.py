@@ -108,7 +108,8 @@ class Scanner:
             end, lead = min(end, self.seconds), min(around, start - offset)
             samples = sound.cut(start - lead - offset, end + around - offset).samples.copy()
             clip = Clip(samples, self.rate, lead, lead + end - start)
-            if (level := snr(call_ratios(clip, self._spec), self._spec)) >= _LEAST_SNR:
+            ratios = clip.measured[self._spec] = call_ratios(clip, self._spec)
+            if (level := snr(ratios, self._spec)) >= _LEAST_SNR:
                 calls.append(Call(start, end, self._detector.spec.kinds[span.kind], span.score, level, clip))
         self._chances, self._first_step = self._chances[done:], self._first_step + done
         spent = max(0, int((self.settled - around) * self.rate) - self._first_sample)

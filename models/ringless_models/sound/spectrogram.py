@@ -57,6 +57,8 @@ def above_noise(power: np.ndarray) -> np.ndarray:
 
 def call_ratios(clip: Clip, spec: SoundInput) -> np.ndarray:
     """The call's own frames, over the noise of the whole clip."""
+    if (ratios := clip.measured.get(spec)) is not None:
+        return ratios
     ratios = above_noise(band_power(clip.at(spec.rate), spec))
     first = min(int(clip.start / spec.frame_seconds), ratios.shape[1] - 1)
     return ratios[:, first : None if clip.end is None else max(first + 1, round(clip.end / spec.frame_seconds))]

@@ -58,7 +58,8 @@ def from_files(
             found.append(Entry(item.path, call, Hearing(facts["station"], start, call.end - call.start, song)))
         return found
 
-    return list(each_file(list({item.path.resolve(): item for item in listed}.values()), entries, skipped))
+    distinct = {item.path.resolve(): item for item in listed}
+    return list(each_file(distinct.values(), len(distinct), entries, skipped))
 
 
 def from_stations(
@@ -85,6 +86,7 @@ def from_stations(
     return list(
         each_file(
             rows,
+            len(rows),
             lambda row: [
                 Entry(study.media / row.path, name_clip(listener, clip_of(study, row), row.kind), hearing_of(row, None))
             ],

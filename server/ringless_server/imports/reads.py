@@ -28,7 +28,7 @@ from ringless_shared.tag_spellings import read_tags
 _TEST_TAGS = "999"
 """The country code that Biomark writes as 3E7, and gives its readers' own test tags."""
 
-_AT_ONCE = 100_000
+_AT_ONCE, _A_STATEMENT = 100_000, 100
 _REASONS_SHOWN = 10
 
 
@@ -96,15 +96,21 @@ def _store(study: Study, connection: Connection, log: Log, times: Times) -> tupl
     ).sort_by("id")
     # The driver binds None and True far more slowly than text and numbers.
     values = f"?, ?, ?, ?, ? > 0, nullif(?, ''), nullif(?, -1.0), ?, '{schema.FROM_A_LOG}'"
-    statement = f"""INSERT INTO reads (id, station, utc, tag, synchronised, reader, seconds, monotonic, boot)
-        VALUES ({values if connection.dialect.name == "sqlite" else values.replace("?", "%s")})
+    row = f"({values if connection.dialect.name == 'sqlite' else values.replace('?', '%s')})"
+
+    def write(rows: np.ndarray, together: int) -> int:
+        statement = f"""INSERT INTO reads (id, station, utc, tag, synchronised, reader, seconds, monotonic, boot)
+        VALUES {", ".join([row] * together)}
         ON CONFLICT (id) DO UPDATE SET utc = excluded.utc, monotonic = excluded.utc WHERE reads.utc != excluded.utc"""
+        groups = list(map(tuple, rows.reshape(-1, together * rows.shape[1]).tolist()))
+        return connection.exec_driver_sql(statement, groups).rowcount if groups else 0
+
     new = written = 0
     for batch in table.to_batches(_AT_ONCE):
-        cells = [one.to_numpy(zero_copy_only=False).tolist() for one in batch.columns]
-        held = select(func.count()).where(reads.c.id.between(cells[0][0], cells[0][-1]))
-        before = connection.scalar(held) or 0
-        written += connection.exec_driver_sql(statement, list(zip(*cells, cells[2], strict=True))).rowcount
+        cells = np.stack([batch[name].to_numpy(zero_copy_only=False) for name in [*table.column_names, "utc"]], 1)
+        held = select(func.count()).where(reads.c.id.between(cells[0, 0], cells[-1, 0]))
+        before, whole = connection.scalar(held) or 0, len(cells) // _A_STATEMENT * _A_STATEMENT
+        written += write(cells[:whole], _A_STATEMENT) + write(cells[whole:], 1)
         new += (connection.scalar(held) or 0) - before
         hours = (
             pa.table({"station": batch["station"], "hour": batch["utc"].to_numpy() // 900})
