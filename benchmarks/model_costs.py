@@ -72,7 +72,10 @@ def defaults() -> list[Figure]:
         shutil.rmtree(study.work)
         for module in (detector_recipe, finder_recipe, margin):
             stack.enter_context(patch.object(module, "fit", fit))
-        app(["retrain", "--fresh", "--steps", str(_STEPS), "--study", str(study.folder)], standalone_mode=False)
+        # Sight comes first, since a finder trained so briefly finds no birds for it.
+        for part in ("sight", "voice", "detector", "finder"):
+            options = ["--only", part, "--fresh", "--steps", str(_STEPS), "--study", str(study.folder)]
+            app(["retrain", *options], standalone_mode=False)
         shares.pop("the rehearsal", None)
         figures = [
             Figure(f"{stage}: the bare passes' share of a step", one, least=0.8) for stage, one in shares.items()

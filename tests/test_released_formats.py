@@ -1,4 +1,4 @@
-"""What earlier releases stored opens whole. Their formats are spelt out here, so that they cannot drift with the code."""
+"""What earlier releases stored opens whole. The formats are spelt out here, so they cannot drift with the code."""
 
 import json
 import sqlite3

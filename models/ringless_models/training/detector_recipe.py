@@ -71,7 +71,7 @@ class DetectorRecipe:
         self._learn_steps(network)
         some = spread(np.array([block.labels.max() for block in self._blocks]), 32)
         samples = [to_picture(whole_block(self._blocks[one].ratios[:, :BLOCK].astype(np.float32))) for one in some]
-        export(self._job, "detector", network, np.stack(samples)[:, None])
+        export(self._job, "detector", network, np.stack(samples)[:, None], float_start=True)
 
     def _noise_runs(self) -> list[np.ndarray]:
         """Each block's frames that are known to hold no call."""

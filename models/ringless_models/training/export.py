@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 from onnxruntime import quantization
 from torch import nn
@@ -25,11 +26,13 @@ class _Samples(quantization.CalibrationDataReader):
         return next(self._feeds, None)
 
 
-def _quantise_onnx(exact: Path, inputs: Iterator[np.ndarray], int8: Path, clip: bool) -> None:
+def _quantise_onnx(exact: Path, inputs: Iterator[np.ndarray], int8: Path, clip: bool, float_start: bool) -> None:
+    first = [next(node.name for node in onnx.load(exact).graph.node if node.op_type == "Conv")] if float_start else []
     quantization.quantize_static(
         exact,
         int8,
         _Samples(inputs),
+        nodes_to_exclude=first,
         per_channel=True,
         activation_type=quantization.QuantType.QUInt8,
         weight_type=quantization.QuantType.QInt8,
@@ -62,10 +65,13 @@ def check_format(format: str) -> None:
         raise RinglessError("--format tflite needs Ringless's [tflite] extra")
 
 
-def export(job: Job, name: str, network: nn.Module, samples: np.ndarray, clip: bool = False) -> tuple[Path, Path]:
+def export(
+    job: Job, name: str, network: nn.Module, samples: np.ndarray, clip: bool = False, float_start: bool = False
+) -> tuple[Path, Path]:
     """The float and the int8 file. `samples` are training inputs, which set the ranges of the activations.
 
     With `clip`, a range is a typical picture's and not the widest. That suits an embedding, and would cut a box short.
+    `float_start` spares the first convolution, which on one long channel is several times slower in int8.
     """
     network = copy.deepcopy(network).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     exact, int8 = job.folder / f"{name}-float.onnx", job.folder / f"{name}.{job.format}"
@@ -76,5 +82,5 @@ def export(job: Job, name: str, network: nn.Module, samples: np.ndarray, clip: b
         if job.format == "tflite":
             _quantise_for_litert(network, example, inputs, int8)
         else:
-            _quantise_onnx(exact, inputs, int8, clip)
+            _quantise_onnx(exact, inputs, int8, clip, float_start)
     return exact, int8

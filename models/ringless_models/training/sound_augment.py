@@ -12,10 +12,12 @@ _ECHO_FRAMES = 48
 
 def window(ratios: np.ndarray, spec: SoundInput, middle: float, frames: int, pitch: float, pace: float) -> np.ndarray:
     """`frames` frames round `middle`, with frequencies multiplied by `pitch` and played `pace` times as fast."""
-    centres = np.linspace(spec.low, spec.high, ROWS)
-    rows = (centres / pitch - spec.low) / (centres[1] - centres[0])
-    xs, ys = np.meshgrid(sources(middle, frames, pace).astype(np.float32), rows.astype(np.float32))
-    return cv2.remap(ratios.astype(np.float32), xs, ys, cv2.INTER_LINEAR, borderValue=(1,))
+    lowest = (spec.low / pitch - spec.low) * (ROWS - 1) / (spec.high - spec.low)
+    start = middle - frames // 2 * pace
+    first = min(max(0, int(start)), ratios.shape[1] - 1)
+    part = ratios[:, first : first + int(frames * pace) + 3].astype(np.float32)
+    places = np.array([[pace, 0, start - first], [0, 1 / pitch, lowest]])
+    return cv2.warpAffine(part, places, (frames, ROWS), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderValue=(1,))
 
 
 def sources(middle: float, frames: int, pace: float) -> np.ndarray:
