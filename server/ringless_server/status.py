@@ -129,10 +129,10 @@ def _sounds_by(connection: Connection, column: Any, *conditions: Any) -> dict[st
     return {key: count for key, count in connection.execute(query)}  # noqa: C416 (a result has keys())
 
 
-def station_statuses(study: Study) -> list[StationStatus]:
+def station_statuses(study: Study, counts: dict[str, Counter[str]] | None = None) -> list[StationStatus]:
     sounds = schema.sounds.c
     with study.store.connect() as connection:
-        counts, deployments = counts_by_station(study, connection), history(connection)
+        counts, deployments = counts or counts_by_station(study, connection), history(connection)
         return [
             StationStatus(
                 name=row.name,
@@ -158,11 +158,11 @@ def study_status(study: Study) -> Status:
     def count(table: Any, *conditions: Any) -> int:
         return connection.scalar(select(func.count()).select_from(table).where(*conditions)) or 0
 
-    stations = station_statuses(study)
-    in_use = {name for one in stations for name in (one.wanted, one.heartbeat and one.heartbeat.running)}
     decisions = {folder.name: read_decision(folder) for folder in all_bundles(study)}
     with study.store.connect() as connection:
-        totals = sum(counts_by_station(study, connection).values(), Counter[str]())
+        stations = station_statuses(study, counts := counts_by_station(study, connection))
+        in_use = {name for one in stations for name in (one.wanted, one.heartbeat and one.heartbeat.running)}
+        totals = sum(counts.values(), Counter[str]())
         return Status(
             reads=totals["reads"],
             pictures=totals["pictures"] + totals["imported"],

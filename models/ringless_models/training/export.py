@@ -26,6 +26,14 @@ class _Samples(quantization.CalibrationDataReader):
         return next(self._feeds, None)
 
 
+def _strip(file: Path) -> None:
+    """Of the exporter's notes, which name the server's folders and are a tenth of a small model."""
+    model = onnx.load(file)
+    for part in (model.graph, *model.graph.node, *model.graph.value_info, *model.graph.initializer, *model.graph.input):
+        part.ClearField("metadata_props")
+    onnx.save(model, file)
+
+
 def _quantise_onnx(exact: Path, inputs: Iterator[np.ndarray], int8: Path, clip: bool, float_start: bool) -> None:
     first = [next(node.name for node in onnx.load(exact).graph.node if node.op_type == "Conv")] if float_start else []
     quantization.quantize_static(
@@ -79,6 +87,7 @@ def export(
     inputs = (one[None] for one in samples)
     with quiet():
         torch.onnx.export(network, example, exact, input_names=["picture"], external_data=False, verbose=False)
+        _strip(exact)
         if job.format == "tflite":
             _quantise_for_litert(network, example, inputs, int8)
         else:

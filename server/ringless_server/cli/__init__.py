@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 
 from ringless_server.cli import bundles, data, exports, fleet, models, safekeeping, sound, stations, studies  # noqa: F401 (fleet adds to stations)
 from ringless_server.cli.options import command_group, remember_study
@@ -17,4 +18,5 @@ def main() -> None:
     # Imports make many objects and no garbage, and looking for it there, and again at exit, is a fifth of `status`.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # Looking for them reads every installed package.
     run_command(app, "server")

@@ -17,6 +17,7 @@ from ringless_shared.tables import TITLE_LINES, column_for, find_header, read_te
 LOGS = frozenset({".txt", ".csv", ".tsv", ".log", ".dat"})
 
 CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?(?: ?(?:Z|UTC|[+-]\d\d(?::?\d\d)?))?"
+_LONGEST_DATE = 60
 _PARTS = {
     " ": r'["\s,;|]+',
     "WHEN": rf'(?P<date>\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}})["\s,;|T]+(?P<clock>{CLOCK})',
@@ -125,9 +126,17 @@ def _from_table(path: Path, text: str, above: int, separator: str, header: list[
             pc.binary_join_element_wise(log.columns["date"], when, " "),
             when,
         )
-    parts = pc.extract_regex(when, rf"(?i)^(?P<date>.*?)(?:[\sT,_]+(?P<clock>{CLOCK}))?$")
-    log.columns |= {name: parts.field(name) for name in ("date", "clock")}
+    log.columns["date"], log.columns["clock"] = _date_and_clock(when)
     return log
+
+
+def _date_and_clock(when: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Dates have few lengths, and cutting at each is far quicker than a pattern with groups."""
+    dates = clocks = pc.replace_substring_regex(when, rf"(?i)[\sT,_]+{CLOCK}$", "")
+    lengths = pc.min_element_wise(pc.utf8_length(dates), _LONGEST_DATE)
+    for length in pc.unique(lengths).to_pylist():
+        clocks = pc.if_else(pc.equal(lengths, length), pc.utf8_slice_codeunits(when, length), clocks)
+    return dates, pc.utf8_ltrim(clocks, " \t\r\nTt,_")
 
 
 def _from_lines(text: str) -> Log | None:
