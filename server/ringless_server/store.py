@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, inspect, make_url, text
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError, DatabaseError
 
 from ringless_shared.errors import RinglessError
@@ -50,7 +50,7 @@ def open_store(place: Path | str, folder: Path, new: bool = False) -> Engine:
     newest = max(file.name[:4] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
     try:
         with FileLock(folder / "study.lock"), engine.begin() as connection:
-            versioned = inspect(connection).has_table("alembic_version")
+            versioned = connection.dialect.has_table(connection, "alembic_version")
             if versioned == new:
                 raise RinglessError(f"{engine.url} {'already holds a' if new else 'holds no'} study")
             found = connection.scalar(text("SELECT version_num FROM alembic_version")) if versioned else ""

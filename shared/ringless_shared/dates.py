@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Literal
 
-from dateutil import parser
-
 from ringless_shared.errors import RinglessError
 
 Order = Literal["dmy", "mdy", "ymd"]
@@ -50,6 +48,8 @@ def _parse(text: str, order: str) -> datetime:
         clock = re.sub(r"^[T_ ,]+", "", match[4])
         clock = re.sub(r"^([0-9]{2})[-.]([0-9]{2})[-.]([0-9]{2})", r"\1:\2:\3", clock)
         text = f"{day:%Y-%m-%d} {clock}"
+    from dateutil import parser  # Every command loads this module, and few read a date.
+
     # dateutil fills what is missing from its default, so a partial date reads differently under two.
     first, second = (parser.parse(text, default=datetime(2000 + 4 * n, n, n), tzinfos=_zone) for n in (1, 3))
     if first != second or not 1970 < first.year < 2200:

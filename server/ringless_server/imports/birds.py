@@ -104,7 +104,7 @@ def import_birds(study: Study, path: Path) -> Summary:
                 with connection.begin_nested():
                     if shared := next((tag for tag in own if len(owners[tag]) > 1), None):
                         raise RinglessError(f"the list gives tag {shared} to more than one bird")
-                    if not (own or row["ring"] or row["individual"]):
+                    if not (own or any(map(str.isalnum, row["ring"] + row["individual"]))):
                         raise RinglessError("it has no tag, ring or name")
                     _take(change, row, own, known)
                 summary.count(len(change.edits) > before)

@@ -91,10 +91,10 @@ def _midnights(path: Path, log: Log, order: Order | None) -> np.ndarray:
 
 def times_of(path: Path, log: Log, zone: tzinfo, study_zone: tzinfo, order: Order | None) -> Times:
     log.columns["midnight"] = pa.array(_midnights(path, log, order))
-    midnight, (clock, _) = log.columns["midnight"].to_numpy(), clock_seconds(log.columns["clock"])
+    midnight, (clock, stated) = log.columns["midnight"].to_numpy(), clock_seconds(log.columns["clock"])
     # A spreadsheet's day number brings its own time.
-    log.drop(pa.array(~(clock < _DAY + 1) & (midnight % _DAY == 0)), "reads have no time of day")
-    clock, stated = clock_seconds(log.columns["clock"])
+    log.drop(pa.array(timeless := ~(clock < _DAY + 1) & (midnight % _DAY == 0)), "reads have no time of day")
+    clock, stated = clock[~timeless], stated[~timeless]
     wall, bare, notes = log.columns["midnight"].to_numpy() + np.nan_to_num(clock), np.isnan(stated), []
     first, second = (_offsets(zone, wall, True, fold) for fold in (0, 1))
     if (missing := bare & (second > first)).any():
@@ -117,5 +117,5 @@ def times_of(path: Path, log: Log, zone: tzinfo, study_zone: tzinfo, order: Orde
     # An unset clock starts on 1 January of some year long past.
     past = utc[utc < time.time() + _DAY]
     unset = (day == day.astype("datetime64[Y]")) & (utc < past.max(initial=0) - 366 * _DAY)
-    shown = np.where(bare, wall, utc + _offsets(study_zone, utc, False))
+    shown = wall if bare.all() else np.where(bare, wall, utc + _offsets(study_zone, utc, False))
     return Times(utc, shown, ~unset & (utc < time.time() + _DAY), int(bare.sum()), notes)

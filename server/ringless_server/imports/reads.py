@@ -82,6 +82,14 @@ def _ids(log: Log, times: Times) -> pa.Array:
     return pc.binary_join_element_wise(*parts, "-")
 
 
+def _objects(column: pa.Array) -> np.ndarray:
+    """Equal values share one object, which spares making millions."""
+    if len(pc.unique(column[:1000])) == 1000:
+        return column.to_numpy(zero_copy_only=False)
+    coded = column.dictionary_encode()
+    return coded.dictionary.to_numpy(zero_copy_only=False).astype(object)[coded.indices.to_numpy()]
+
+
 def _store(study: Study, connection: Connection, log: Log, times: Times) -> tuple[int, int]:
     """How many are new, and how many were there with another time. It goes round SQLAlchemy's rows, for speed."""
     count, reads = len(times.utc), schema.reads
@@ -94,6 +102,7 @@ def _store(study: Study, connection: Connection, log: Log, times: Times) -> tupl
     table = pa.table(
         columns | {"sure": sure.astype(np.int8), "reader": reader, "seconds": np.nan_to_num(seconds, nan=-1)}
     ).sort_by("id")
+    table = table.append_column("monotonic", table["utc"])
     # The driver binds None and True far more slowly than text and numbers.
     values = f"?, ?, ?, ?, ? > 0, nullif(?, ''), nullif(?, -1.0), ?, '{schema.FROM_A_LOG}'"
     row = f"({values if connection.dialect.name == 'sqlite' else values.replace('?', '%s')})"
@@ -107,7 +116,7 @@ def _store(study: Study, connection: Connection, log: Log, times: Times) -> tupl
 
     new = written = 0
     for batch in table.to_batches(_AT_ONCE):
-        cells = np.stack([batch[name].to_numpy(zero_copy_only=False) for name in [*table.column_names, "utc"]], 1)
+        cells = np.stack([_objects(batch[name]) for name in table.column_names], 1)
         held = select(func.count()).where(reads.c.id.between(cells[0, 0], cells[-1, 0]))
         before, whole = connection.scalar(held) or 0, len(cells) // _A_STATEMENT * _A_STATEMENT
         written += write(cells[:whole], _A_STATEMENT) + write(cells[whole:], 1)
