@@ -3,10 +3,12 @@
 import secrets
 from collections.abc import Sequence
 from pathlib import Path
-
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from typing import TYPE_CHECKING
 
 from ringless_shared import durable
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 
 class Keys:
@@ -15,7 +17,9 @@ class Keys:
         self.certificate, self.certificate_key = folder / "broker.crt", folder / "broker.key"
 
     @property
-    def signing(self) -> Ed25519PrivateKey:
+    def signing(self) -> "Ed25519PrivateKey":
+        from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
         return Ed25519PrivateKey.from_private_bytes((self._folder / "signing.key").read_bytes())
 
     @property
@@ -41,7 +45,7 @@ class Keys:
                 strict=True,
             )
         )
-        files["signing.key"] = Ed25519PrivateKey.generate().private_bytes_raw()
+        files["signing.key"] = secrets.token_bytes(32)  # Any 32 bytes are an Ed25519 key.
         files["server.password"] = secrets.token_urlsafe(24).encode()
         for name, content in files.items():
             durable.write(self._folder / name, content, mode=0o600)

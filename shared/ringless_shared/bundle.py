@@ -2,10 +2,8 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from pydantic import Field, ValidationError, model_validator
 
 from ringless_shared import durable
@@ -13,6 +11,10 @@ from ringless_shared.errors import RinglessError, explain
 from ringless_shared.frozen import Frozen
 from ringless_shared.messages import Offer
 from ringless_shared.records import Name, Sha256
+from ringless_shared.signed import is_signed
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 FORMAT = 2
 MANIFEST = "manifest.json"
@@ -126,7 +128,7 @@ class Manifest(Models):
         return self
 
 
-def seal(folder: Path, manifest: Manifest, key: Ed25519PrivateKey) -> None:
+def seal(folder: Path, manifest: Manifest, key: "Ed25519PrivateKey") -> None:
     text = manifest.model_dump_json(indent=2, exclude={"detector", "voices"} if manifest.format == 1 else None)
     write_offer(folder, Offer(manifest=text, signature=key.sign(text.encode()).hex()))
 
@@ -145,12 +147,8 @@ def read_offer(folder: Path) -> Offer:
 
 def read_manifest(offer: Offer, public_key: str | None) -> Manifest:
     """With a key, only a manifest signed by its owner is accepted."""
-    if public_key is not None:
-        try:
-            key = Ed25519PublicKey.from_public_bytes(bytes.fromhex(public_key))
-            key.verify(bytes.fromhex(offer.signature), offer.manifest.encode())
-        except InvalidSignature:
-            raise RinglessError("the bundle was not signed by this study") from None
+    if public_key is not None and not is_signed(offer.manifest.encode(), offer.signature, public_key):
+        raise RinglessError("the bundle was not signed by this study")
     try:
         return Manifest.model_validate_json(offer.manifest)
     except ValidationError as error:
