@@ -49,7 +49,8 @@ def test_a_station_collects_gets_bundles_while_running_and_names_untagged_birds(
     assert visits.named_wrongly == pictures.named_wrongly == 0
     assert visits.strangers_unknown >= 2
     ringless("export", "visits", "--csv", tmp_path / "visits.csv", *here)
-    assert {(row["bundle"], row["gap"]) for row in table(tmp_path / "visits.csv")} == {(first, "5.0")}
+    exported = {(row["source"], row["bundle"], row["gap"]) for row in table(tmp_path / "visits.csv")}
+    assert exported == {("model", first, "5.0"), ("tag", "", "5.0")}
     ringless("export", "identifications", "--csv", tmp_path / "birds.csv", *here)
     assert sum((trained.folder / row["file"]).exists() for row in table(tmp_path / "birds.csv")) >= 2 * len(later)
 

@@ -19,7 +19,7 @@ from ringless_models.pictures import open_picture
 from ringless_models.recogniser import Recogniser
 from ringless_shared.bundle import SoundInput
 from ringless_shared.errors import RinglessError
-from ringless_shared.orders import Limits
+from ringless_shared.settings import Limits
 from ringless_shared.station_settings import StationSettings
 
 if TYPE_CHECKING:

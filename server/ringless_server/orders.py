@@ -12,7 +12,8 @@ from ringless_server.study import Study
 from ringless_shared import bundle, settings
 from ringless_shared.errors import RinglessError
 from ringless_shared.messages import Down, SettingsState
-from ringless_shared.orders import ChangeSettings, Limits, Resend, RunBundle, SelfTest, changed
+from ringless_shared.orders import ChangeSettings, Resend, RunBundle, SelfTest, changed
+from ringless_shared.settings import Limits
 from ringless_shared.signed import sign
 from ringless_shared.station_settings import StationSettings
 

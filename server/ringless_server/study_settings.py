@@ -12,10 +12,8 @@ from ringless_models.training_settings import (
     VoiceSettings,
 )
 from ringless_shared.frozen import Frozen
-from ringless_shared.orders import Limits
 from ringless_shared.records import VISIT_GAP_SECONDS
-from ringless_shared.settings import BrokerAccess, Port, Zone
-from ringless_shared.station_settings import is_loopback
+from ringless_shared.settings import BrokerAccess, Limits, Port, Zone, is_loopback
 
 
 class EmbeddedBroker(Frozen):

@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue
 from ringless_shared.errors import RinglessError
 from ringless_shared.frozen import Frozen
 from ringless_shared.messages import Offer, Serial
-from ringless_shared.settings import checked
+from ringless_shared.settings import Limits, checked
 from ringless_shared.signed import read_signed
 from ringless_shared.station_settings import StationSettings
 
@@ -21,15 +21,6 @@ class SelfTest(Frozen):
     format: Literal[1] = 1
     probe: Annotated[str, Field(pattern=r"^[0-9a-f]{1536}$")]
     outputs: dict[str, list[float]]
-
-
-class Limits(Frozen):
-    """What a bundle may cost on a station, in processor seconds and as a share of its memory."""
-
-    picture_seconds: float = Field(10, gt=0)
-    sound_seconds_per_minute: float = Field(60, gt=0)
-    memory_share: float = Field(0.35, gt=0, le=1)
-    steady_seconds: float = Field(30, ge=0)
 
 
 class Order(Frozen):

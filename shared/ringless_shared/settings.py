@@ -1,6 +1,7 @@
 """Settings files, and what both kinds have in common."""
 
 import tomllib
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo
@@ -13,6 +14,22 @@ from ringless_shared.errors import RinglessError, explain
 from ringless_shared.frozen import Frozen
 
 _LARGEST_FILE = 1_000_000
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback or ip_address(host).is_unspecified
+    except ValueError:
+        return host.lower().split(".")[0] == "localhost"
+
+
+class Limits(Frozen):
+    """What a bundle may cost on a station, in processor seconds and as a share of its memory."""
+
+    picture_seconds: float = Field(10, gt=0)
+    sound_seconds_per_minute: float = Field(60, gt=0)
+    memory_share: float = Field(0.35, gt=0, le=1)
+    steady_seconds: float = Field(30, ge=0)
 
 
 def _is_a_zone(name: str) -> str:

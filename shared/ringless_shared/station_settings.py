@@ -1,7 +1,6 @@
 """A station's settings, which the server writes and the station reads."""
 
 import re
-from ipaddress import ip_address
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -10,7 +9,7 @@ from ringless_shared.frozen import Frozen
 from ringless_shared.media_lists import individual_name
 from ringless_shared.messages import STATION_NAME
 from ringless_shared.records import VISIT_GAP_SECONDS, WHOLE_PICTURE, Name, Region
-from ringless_shared.settings import BrokerAccess, Zone
+from ringless_shared.settings import BrokerAccess, Zone, is_loopback
 
 SETTINGS_REFUSED = "/run/ringless-settings-refused"
 """Exists while the file on the boot partition has a mistake in it."""
@@ -148,13 +147,6 @@ def _a_public_key(text: str) -> str:
     if not re.fullmatch(r"(ssh|ecdsa|sk)-[\w@.-]+ [A-Za-z0-9+/]{20,}=*( [^\r\n]*)?", text.strip()):
         raise ValueError("this is not an SSH public key, which is the one line in a file ending in .pub")
     return text.strip()
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback or ip_address(host).is_unspecified
-    except ValueError:
-        return host.lower().split(".")[0] == "localhost"
 
 
 class StationSettings(Frozen):

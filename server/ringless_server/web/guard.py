@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ringless_server.study import Study
 from ringless_server.web.users import may_log_in
-from ringless_shared.station_settings import is_loopback
+from ringless_shared.settings import is_loopback
 
 MOST_BODY_BYTES = 1_000_000
 
