@@ -81,8 +81,9 @@ def test_a_study_moves_to_postgresql_and_back_whole(trained, postgres, ringless,
     assert [one.store.dialect.name for one in studies] == ["sqlite", "postgresql", "sqlite"]
     for table in set(schema.metadata.sorted_tables) - {schema.stations, schema.days}:
         assert len({tuple(sorted(map(repr, rows(one, table)))) for one in studies}) == 1, table
-    # A restore marks every day to be digested again.
-    assert len({frozenset(row[:2] for row in rows(one, schema.days)) for one in studies}) == 1
+    # A restore marks every day to be digested again, and a read's neighbouring days too.
+    days = [{row[:2] for row in rows(one, schema.days)} for one in studies]
+    assert days[0] <= days[1] == days[2]
     there = ["--study", tmp_path / "there"]
     assert "Nothing is new" in ringless("retrain", "--only", "finder", *there)
     ringless("station", "group", "tits", "oak", *there)

@@ -26,7 +26,7 @@ def table_text(path: Path) -> str:
         if size > _MOST_BYTES:
             raise RinglessError(f"{path} holds more than {_MOST_BYTES // 10**6} MB. Save it as CSV.")
         book = CalamineWorkbook.from_path(path)
-        rows = book.get_sheet_by_index(0).to_python(skip_empty_area=False)
+        rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise RinglessError(f"{path} is damaged or not a workbook ({error})") from None
     cells = ([int(one) if isinstance(one, float) and one.is_integer() else one for one in row] for row in rows)
