@@ -35,7 +35,9 @@ class Span:
 def to_picture(ratios: np.ndarray) -> np.ndarray:
     """Loud passages are turned down, so that a bird beside the microphone looks like one some way off."""
     gain = (1 / (1 + moving_mean(ratios.max(0), 4 * STEP) / _LOUD)).astype(np.float32)
-    return np.log(ratios * gain + (2 - gain), dtype=np.float32) - 1
+    picture = np.multiply(ratios, gain / np.float32(np.e), dtype=np.float32)
+    picture += (2 - gain) / np.float32(np.e)
+    return np.log(picture, out=picture)
 
 
 def whole_block(ratios: np.ndarray) -> np.ndarray:

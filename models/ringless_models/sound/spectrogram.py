@@ -37,7 +37,7 @@ def _bands(spec: SoundInput) -> np.ndarray:
 
 def band_power(samples: np.ndarray, spec: SoundInput) -> np.ndarray:
     """ROWS frequencies, lowest first, by frames."""
-    return (full_power(samples, spec.window, spec.hop) @ _bands(spec)).T
+    return _bands(spec).T @ full_power(samples, spec.window, spec.hop).T
 
 
 def above_noise(power: np.ndarray) -> np.ndarray:
@@ -46,9 +46,11 @@ def above_noise(power: np.ndarray) -> np.ndarray:
     The floor is a low quantile and not the median, since a call may fill most of a clip.
     """
     run = min(_SMOOTHED, power.shape[1])
-    smooth = power[:, : power.shape[1] // run * run].reshape(len(power), -1, run).mean(2)
+    smooth = np.einsum("rsf->rs", power[:, : power.shape[1] // run * run].reshape(len(power), -1, run)) / run
     # Digital silence, as in a padded file, says nothing about the noise.
-    smooth = smooth[:, smooth.sum(0) >= 1e-3 * np.median(smooth.sum(0)[smooth.any(0)])] if smooth.any() else smooth
+    totals = smooth.sum(0)
+    if totals.min() < 1e-3 * totals.max():
+        smooth = smooth[:, totals >= 1e-3 * np.median(totals[totals > 0])]
     floor = np.sort(smooth, axis=1)[:, int(_NOISE_QUANTILE * smooth.shape[1])]
     # A codec leaves some rows all but empty, and made-up sound may have no noise at all.
     least = max(1e-2 * np.median(floor), 1e-9 * smooth.max(), 1e-20)
@@ -66,7 +68,13 @@ def call_ratios(clip: Clip, spec: SoundInput) -> np.ndarray:
 
 def excess(ratios: np.ndarray) -> np.ndarray:
     """Near 0 for noise, and growing slowly with loudness, so that one click does not outweigh a faint call."""
-    return np.log1p(np.maximum(ratios - _CHANCE, 0))
+    return np.log(np.maximum(ratios - (_CHANCE - 1), 1))
+
+
+def peak(ratios: np.ndarray, one_in: int) -> float:
+    """What only one value in so many reaches."""
+    place = -max(1, ratios.size // one_in)
+    return float(np.partition(ratios, place, axis=None)[place])
 
 
 def snr(ratios: np.ndarray, spec: SoundInput) -> float:
@@ -82,9 +90,10 @@ def snr(ratios: np.ndarray, spec: SoundInput) -> float:
 
 def moving_mean(values: np.ndarray, length: int) -> np.ndarray:
     """Centred, along the first axis, with nothing beyond the ends."""
-    sums = np.cumsum(np.concatenate([np.zeros_like(values[:1]), values]), axis=0, dtype=np.float64)
-    places = np.arange(len(values)) - length // 2
-    return (sums[(places + length).clip(0, len(values))] - sums[places.clip(0)]) / length
+    padded = np.zeros((len(values) + length + 1, *values.shape[1:]))
+    padded[length // 2 + 1 :][: len(values)] = values
+    sums = padded.cumsum(0)
+    return (sums[length:-1] - sums[: len(values)]) / length
 
 
 def best_stretch(gains: np.ndarray) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from ringless_models.preprocessing import to_input
 from ringless_models.runtime import Runtime
 from ringless_models.sound.clip import Clip
 from ringless_models.sound.krgb import call_picture, call_samples
-from ringless_models.sound.spectrogram import call_ratios, excess
+from ringless_models.sound.spectrogram import call_ratios, excess, peak
 from ringless_shared.bundle import Preprocessing, VoiceSpec
 
 _RANGE = 10 ** (-22 / 10)
@@ -17,10 +17,10 @@ _MOST_WINDOWS = 32
 
 
 def to_picture(ratios: np.ndarray) -> np.ndarray:
-    peak = np.partition(ratios.ravel(), -(ratios.size // 100))[-(ratios.size // 100)]
-    levels = np.log(ratios + max(1, peak * _RANGE), dtype=np.float32)
+    levels = np.log(ratios + max(1, peak(ratios, 100) * _RANGE), dtype=np.float32)
     levels -= levels.mean()
-    return (levels / (levels.std() + 0.1))[None]
+    levels /= np.linalg.norm(levels) / np.float32(levels.size**0.5) + 0.1
+    return levels[None]
 
 
 def at_least(ratios: np.ndarray, frames: int) -> np.ndarray:

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ringless_models.sound.detector import BLOCK, STEP, steps_in, to_picture, whole_block
-from ringless_models.sound.spectrogram import ROWS, best_stretch, excess, moving_mean
+from ringless_models.sound.spectrogram import ROWS, best_stretch, excess, moving_mean, peak
 from ringless_models.splits import spread
 from ringless_models.training import sound_augment as augment
 from ringless_models.training.detector_examples import NOISE, UNSURE, Block, activity
@@ -51,6 +51,15 @@ def _widened(block: Block, first: int, last: int, reach: int) -> tuple[int, int]
     gains = levels - (np.median(levels[first:last]) + np.quantile(levels, 0.2)) / 2
     before, after = (int(np.cumsum([0, *side[:reach]]).argmax()) for side in (gains[:first][::-1], gains[last:]))
     return first - before, last + after
+
+
+def _shares(block: Block, number: int) -> np.ndarray:
+    """Cumulative chances of drawing each step of that class. Noise is worth learning where something happens in it."""
+    weights = (block.labels == number).astype(float)
+    if number == NOISE:
+        weights *= np.log1p(block.ratios.astype(np.float32).max(0).reshape(-1, STEP).max(1)) ** 3 + 1e-6
+    sums = weights.cumsum()
+    return sums / sums[-1]
 
 
 class DetectorRecipe:
@@ -90,7 +99,8 @@ class DetectorRecipe:
         ratios = augment.window(block.ratios, self._input, middle, frames, pitch, pace)
         places = augment.sources(middle, frames, pace)
         beyond = (places < 0) | (places >= block.ratios.shape[1])
-        ratios[:, beyond] = augment.hiss(beyond.sum(), random) if random.random() < 0.7 else 1
+        if beyond.any():
+            np.copyto(ratios, augment.hiss(frames, random) if random.random() < 0.7 else 1, where=beyond)
         labels = np.where(beyond, NOISE, block.labels[(places // STEP).astype(int).clip(0, len(block.labels) - 1)])
         return augment.echo(ratios, random, self._input) if random.random() < 0.3 else ratios, labels[STEP // 2 :: STEP]
 
@@ -99,7 +109,7 @@ class DetectorRecipe:
         if random.random() < 0.3:
             ratios = augment.echo(augment.nearer(ratios, 10 ** random.uniform(0, 3)), random, self._input)
         if random.random() < 0.75:
-            faintest = min(0, np.log10(12 / max(np.quantile(ratios[::2, ::2], 0.995), 1)))
+            faintest = min(0, np.log10(12 / max(peak(ratios[::2, ::2], 200), 1)))
             gain = np.float32(10 ** random.uniform(faintest, 0.7)) * augment.tilt(random, 3)
             ratios = augment.mix(ratios, self._background(ratios.shape[1], random), gain)
         return to_picture(ratios)[None]
@@ -160,7 +170,7 @@ class DetectorRecipe:
         having = {
             number: found
             for number in range(1 + len(self._kinds))
-            if (found := [block for block in self._blocks if (block.labels == number).any()])
+            if (found := [(block, _shares(block, number)) for block in self._blocks if (block.labels == number).any()])
         }
         numbers = {kind: number for number, kind in enumerate(self._kinds, 1)}
         pair = [numbers[sex] for sex in ("male", "female") if numbers.get(sex) in having]
@@ -168,16 +178,13 @@ class DetectorRecipe:
         turns += [-1] if len(pair) == 2 else []
 
         def view_of(number: int, random: Generator, spread: float = _FRAMES / 4) -> tuple[np.ndarray, np.ndarray]:
-            block = having[number][random.integers(len(having[number]))]
-            steps = np.flatnonzero(block.labels == number)
-            # Noise is worth learning where something happens in it.
-            weights = np.log1p(block.ratios.max(0).reshape(-1, STEP).max(1)[steps].astype(np.float64)) ** 3 + 1e-6
-            step = random.choice(steps, p=weights / weights.sum() if number == NOISE else None)
+            block, shares = having[number][random.integers(len(having[number]))]
+            step = shares.searchsorted(random.random(), "right")
             return self._view(block, step * STEP + random.normal(0, spread), _FRAMES, random)
 
         def duet(random: Generator) -> tuple[np.ndarray, np.ndarray]:
             (his, him), (hers, her) = (view_of(number, random, STEP) for number in pair)
-            levels = [max(np.quantile(one, 0.995), 1) for one in (his, hers)]
+            levels = [max(peak(one[::2, ::2], 200), 1) for one in (his, hers)]
             labels = np.where((him == NOISE) | (her == NOISE), him + her, UNSURE)
             labels[(him == pair[0]) & (her == pair[1])] = numbers[DUET]
             return augment.mix(his, hers, float(levels[1] / levels[0] * 10 ** random.normal(0, 0.2))), labels
