@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
@@ -45,8 +46,10 @@ class Mixture:
     def distances(self, points: np.ndarray) -> np.ndarray:
         """Squared, in each cluster's own spread."""
         white, precisions = points @ self.whitening, 1 / self.variances
-        squares = white**2 @ precisions.T - 2 * white @ (self.means * precisions).T
-        return np.maximum(squares + (self.means**2 * precisions).sum(1), 0)
+        terms = np.hstack([white**2, white, np.ones((len(white), 1))])
+        factors = np.vstack([precisions.T, -2 * (self.means * precisions).T, (self.means**2 * precisions).sum(1)])
+        # The terms nearly cancel, so only their sum can be in single precision.
+        return np.maximum(terms @ factors, 0, dtype=np.float32)
 
     def labels(self, points: np.ndarray) -> np.ndarray:
         """Calls that are far from every cluster form clusters of their own, as those of a rare bird would."""
@@ -64,7 +67,10 @@ class Mixture:
     def log_densities(self, distances: np.ndarray) -> np.ndarray:
         """Every bird is equally likely beforehand, so that one which calls often does not swallow the others."""
         constants = np.log(len(self.means)) + self.log_volume + np.log(self.variances).sum(1) / 2
-        return -constants - (_FREEDOM + self.means.shape[1]) / 2 * np.log1p(distances / _FREEDOM)
+        logs = np.log(1 + distances / _FREEDOM)
+        logs *= -(_FREEDOM + self.means.shape[1]) / 2
+        logs -= constants.astype(np.float32)
+        return logs
 
 
 class Division(NamedTuple):
@@ -78,10 +84,10 @@ def _fit(points: np.ndarray, shares: np.ndarray) -> tuple[Mixture, np.ndarray, f
     count, dimensions = points.shape
     trust, spreads = np.ones_like(shares), np.ones(shares.shape[1])
     for _ in range(_ROUNDS):
-        alive = shares.sum(0) > 0.6
-        shares, trust, spreads = shares[:, alive], trust[:, alive], spreads[alive]
-        sizes, weights, freedom = shares.sum(0), shares * trust, max(1, count - alive.sum())
-        totals = weights.sum(0)
+        sizes, weights = shares.sum(0).astype(float), (shares * trust).astype(float)
+        if not (alive := sizes > 0.6).all():
+            sizes, weights, spreads = sizes[alive], weights[:, alive], spreads[alive]
+        totals, freedom = weights.sum(0), max(1, count - len(sizes))
         means = weights.T @ points / totals[:, None]
         within = ((points.T * (weights @ (1 / spreads))) @ points - (means.T * (totals / spreads)) @ means) / freedom
         shrink = max(_TO_SPHERE, dimensions / (dimensions + freedom))
@@ -100,7 +106,7 @@ def _fit(points: np.ndarray, shares: np.ndarray) -> tuple[Mixture, np.ndarray, f
         shares = np.exp(np.maximum(logs - peaks, -50))
         sums = shares.sum(1, keepdims=True)
         shares /= sums
-    return mixture, shares, float((peaks + np.log(sums)).sum())
+    return mixture, shares, float((peaks + np.log(sums)).sum(dtype=float))
 
 
 def _cluster_costs(mixture: Mixture, points: np.ndarray) -> np.ndarray:
@@ -124,13 +130,14 @@ def _merged(mixture: Mixture, shares: np.ndarray, bargain: float) -> np.ndarray:
 
 
 def silhouette(gaps: np.ndarray, labels: np.ndarray) -> float:
-    members = (labels[:, None] == np.unique(labels)).astype(gaps.dtype)
-    if members.shape[1] == 1:
+    _, cluster, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    if len(sizes) == 1:
         return 0
-    sums, sizes = gaps @ members, members.sum(0)
-    own_size = members @ sizes
-    own = (sums * members).sum(1) / np.maximum(own_size - 1, 1)
-    other = np.where(members > 0, np.inf, sums / sizes).min(1)
+    places = cluster, np.arange(len(labels))
+    means, own_size = csr_array(((1 / sizes[cluster]).astype(gaps.dtype), places)) @ gaps, sizes[cluster]
+    own = means[places] * own_size / np.maximum(own_size - 1, 1)
+    means[places] = np.inf
+    other = means.min(0)
     widths = np.where(own_size > 1, (other - own) / np.maximum(np.maximum(own, other), 1e-12), 0)
     return float(_CLEAR_ENOUGH * np.tanh(widths / _CLEAR_ENOUGH).mean())
 
