@@ -14,6 +14,7 @@ from ringless_models.sight import Sight, cut_out
 from ringless_server.bundles import choose_bundle
 from ringless_server.retrain.provenance import read_provenance
 from ringless_server.study import Study
+from ringless_shared import heap
 from ringless_shared.records import UNKNOWN
 
 FACES = DATA / "cattle-faces"
@@ -48,9 +49,8 @@ def _vgg19_epoch(pictures: int) -> float:
     import torch
 
     from ringless_models.training.vgg19 import BATCH, Vgg19
-    from ringless_server.retrain.pipeline import keep_freed_memory
 
-    keep_freed_memory()
+    heap.keep_freed()
     network = Vgg19(32, 224, 0.5, "none").to(memory_format=torch.channels_last)
     optimiser, times = torch.optim.Adam(network.parameters(), 1e-5), []
     batch = torch.rand(BATCH, 3, 224, 224).to(memory_format=torch.channels_last)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from ringless_device.bell import Bell, ring
 from ringless_device.camera import framed
 from ringless_device.journal import Journal
 from ringless_device.motion import Motion
@@ -92,12 +93,23 @@ class Scene:
 def _watch(settings, folder, seconds, each=lambda now: None):
     journal, scene = Journal(folder), Scene()
     photographer = Photographer(settings, journal, scene, scene)
+    awake = 0
     for step in range(seconds * 50):
         scene.seconds = step / 50
         each(scene.seconds)
-        photographer.step()
+        if scene.seconds > awake - 1e-6:
+            awake = scene.seconds + photographer.step()
     journal.set_received(one.id for one in journal.unsent_records(999))
     return sorted(journal.unsent_files(999), key=lambda picture: picture.stamp.monotonic)
+
+
+def test_a_camera_that_never_answers_its_bell_does_not_hold_up_the_reader(tmp_path):
+    ring(tmp_path)
+    bell = Bell(tmp_path)
+    assert not bell.wait(0)
+    for _ in range(2000):
+        ring(tmp_path)
+    assert bell.wait(0)
 
 
 @pytest.mark.parametrize("role", ["tag", "motion"])

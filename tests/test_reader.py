@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ringless_device import health
+from ringless_device.bell import Bell
 from ringless_device.clock import SystemClock
 from ringless_device.journal import Journal
 from ringless_device.misreads import Misreads
@@ -105,7 +106,8 @@ def test_the_daemon_records_each_reader_and_outlives_unplugging(study, tmp_path)
         {"name": "door", "port": f"{tmp_path}/door", "in_view": False},
     ]
     settings, journal = add_station(study, "oak", reader=readers), Journal(tmp_path / "card")
-    door = SimulatedReader(tmp_path / "door")
+    door, bell = SimulatedReader(tmp_path / "door"), Bell(journal.folder)
+    assert not bell.wait(0)
     with running("ringless_device", "reader", "--settings", settings, "--data", journal.folder, log=tmp_path / "log"):
         for total, name in ((51, "usb-0"), (102, "usb-1")):
             wait_for(lambda: "0 serial ports match" in (health.parts(journal).get("reader") or ""))
@@ -118,6 +120,7 @@ def test_the_daemon_records_each_reader_and_outlives_unplugging(study, tmp_path)
             wait_for(lambda total=total: journal.counts().get("read") == total)
             reader.write(b"06200")
             reader.unplug()
+    assert bell.wait(0)
     read = journal.last_read()
     assert (read.tag, read.reader) == (TAG, "perch")
     assert abs(read.stamp.utc - time.time()) < 300

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ringless_device.trial import picture_seconds, sound_seconds
 from ringless_models import selftest
-from ringless_models.pictures import open_picture, to_jpeg
+from ringless_models.pictures import picture_size, to_jpeg
 from ringless_models.recogniser import Recogniser
 from ringless_models.sound.listener import Listener
 
@@ -34,7 +34,7 @@ def bench(folder: Path, picture: Path | None) -> Iterator[str]:
                     to_jpeg(selftest.probe_picture(selftest.USUAL_PROBE, (1920, 1080)), 90)
                 )
             seconds = _usual(lambda: picture_seconds(recogniser, picture))
-            size = "{} × {}".format(*open_picture(picture).size)
+            size = "{} × {}".format(*picture_size(picture))
         yield f"  a picture of {size} with one bird: {1000 * seconds:.0f} ms, {seconds / 2:.1%} of the 2 s beat"
     if listener.detector or listener.voices:
         seconds = _usual(lambda: sound_seconds(listener))

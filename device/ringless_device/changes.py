@@ -47,6 +47,7 @@ class Changes:
     def __init__(self, card: StationSettings, data: Path) -> None:
         self._card, self._file, self._boot = card, data / "changes.json", SystemClock(data).boot
         self._well_since: float | None = None
+        self._in_force = (dict[str, _Change](), card)
 
     def _load(self) -> _Stored:
         with suppress(FileNotFoundError, ValueError):
@@ -64,10 +65,12 @@ class Changes:
         return {}
 
     def settings(self) -> StationSettings:
-        """Those in force."""
+        """Those in force: the same object until they change."""
         stored = self._load()
         changes = stored.trial.changes if stored.trial else stored.kept
-        return changed(self._card, self._standing(changes)) if changes else self._card
+        if changes != self._in_force[0]:
+            self._in_force = changes, changed(self._card, self._standing(changes))
+        return self._in_force[1]
 
     def state(self) -> SettingsState:
         stored = self._load()

@@ -31,6 +31,11 @@ class _StartAfresh(BaseException):
     pass
 
 
+def patient_wait(worked: float) -> float:
+    """How long to wait for more work, given the monotonic time of the last. Each waking costs battery."""
+    return 0.1 if time.monotonic() - worked < 5 else 1
+
+
 def next_delay(delay: float, ran_for: float) -> float:
     """Doubled after each short run. Bookworm's systemd has no back-off, and later ones never reset theirs."""
     return 0 if ran_for >= _HEALTHY_SECONDS else min(_LONGEST_DELAY, max(1, 2 * delay))

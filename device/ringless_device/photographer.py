@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ringless_device.camera import Camera
@@ -14,7 +15,7 @@ from ringless_device.presence import present_tag
 from ringless_shared.records import Picture, Trigger
 from ringless_shared.station_settings import StationSettings
 
-_GLIMPSE_SECONDS = 0.25
+_GLIMPSE_SECONDS, _ALERT_SECONDS = 0.25, 0.02
 _EMPTY_AFTER_SECONDS = 60
 _EMPTY_EVERY_SECONDS = 4 * 3600
 _ROOM_FOR_READS = 50_000_000
@@ -71,7 +72,8 @@ class Photographer:
         self._seen: Trigger | None = None
         self._glimpse_due = 0.0
 
-    def step(self) -> None:
+    def step(self) -> float:
+        """Returns how long it can rest, unless a tag is read."""
         now = self._clock.now()
         tag = present_tag(self._journal.last_read(), now)
         if tag:
@@ -84,6 +86,7 @@ class Photographer:
         watched = not (self._settings.camera.cropped or self._settings.individual)
         if trigger := self._shutter.trigger(now.monotonic, tag, other, self._motion.calm_since if watched else None):
             self._take(trigger, tag)
+        return _ALERT_SECONDS if tag or other or self._sensor else max(0, self._glimpse_due - now.monotonic)
 
     def _look(self, now: float) -> Trigger | None:
         view = self._camera.glimpse()
@@ -110,9 +113,16 @@ class Photographer:
         self._journal.add_picture(picture, jpeg)
 
 
-def run(settings: StationSettings, journal: Journal, clock: Clock, camera: Camera, pulse: Pulse) -> None:
+def run(
+    settings: StationSettings,
+    journal: Journal,
+    clock: Clock,
+    camera: Camera,
+    rest: Callable[[float], object],
+    pulse: Pulse,
+) -> None:
     photographer = Photographer(settings, journal, clock, camera)
     while True:
-        photographer.step()
+        seconds = photographer.step()
         pulse()
-        clock.rest(0.02)
+        rest(seconds)

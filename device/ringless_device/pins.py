@@ -26,6 +26,7 @@ _FLASHES = {"reader": 4, "camera": 5, "recorder": 6, "clock": 3}
 _AWAKE_SECONDS = 1800
 """A light that flashed all season would disturb the birds, and show thieves the way."""
 
+_TICK = 0.1
 _HOLD_SECONDS, _LOW_SECONDS = 3, 30
 
 
@@ -102,7 +103,7 @@ def run(settings: StationSettings | None, data: Path, pulse: Pulse) -> None:
         while True:
             pins.step(clock)
             pulse()
-            time.sleep(0.05)
+            time.sleep(_TICK - (time.monotonic() + _TICK / 2) % _TICK)  # Half-way between the LED's changes.
 
 
 def run_beside(settings: StationSettings, data: Path) -> None:

@@ -1,8 +1,6 @@
 """`ringless retrain`: train what has new data, and write a bundle."""
 
-import ctypes
 import json
-import platform
 import shutil
 import tempfile
 import time
@@ -27,7 +25,7 @@ from ringless_server.retrain.request import Request
 from ringless_server.retrain.sight_parts import retrain_finder, retrain_sight
 from ringless_server.retrain.sound_parts import retrain_detector, retrain_voice
 from ringless_server.study import Study
-from ringless_shared import durable
+from ringless_shared import durable, heap
 from ringless_shared.errors import RinglessError, TooLittleData
 
 _PLAN = "plan.json"
@@ -43,13 +41,6 @@ class Options:
     group: str = EVERYONE
     seed: int = 0
     fresh: bool = False
-
-
-def keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel and faults it in again, which can halve the speed."""
-    if platform.libc_ver()[0] == "glibc":
-        for option in (-1, -3):  # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD
-            ctypes.CDLL(None).mallopt(option, 2**31 - 1)
 
 
 def _cut_off(study: Study, options: Options) -> tuple[float, bool]:
@@ -121,7 +112,7 @@ def _train(study: Study, options: Options, as_of: float, draft: Path, work: Path
 
 def help_retrain(study: Study, options: Options) -> None:
     """In each of `torchrun`'s processes but the first."""
-    keep_freed_memory()
+    heap.keep_freed()
     with (
         tempfile.TemporaryDirectory(prefix="ringless-") as draft,
         tempfile.TemporaryDirectory(prefix="ringless-") as work,
@@ -131,7 +122,7 @@ def help_retrain(study: Study, options: Options) -> None:
 
 def retrain(study: Study, options: Options) -> tuple[Path, list[str]]:
     """The bundle, which is the newest old one if nothing needed training, and what to tell the user."""
-    keep_freed_memory()
+    heap.keep_freed()
     check_format(options.format)
     weights_mark(options.weights)
     _parts(study, options)
