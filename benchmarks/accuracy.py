@@ -9,16 +9,19 @@ import feeder
 import kiwi
 import kiwinet
 import ovenbird
+import retraining
 from harness import run_rows
 
 run_rows(
     {
         "cattle": cattle.cattle,
+        "cattle-going-on": retraining.cattle_going_on,
         "feeder-annotated": feeder.annotated,
         "feeder-bare": feeder.bare,
         "roroa": features.roroa,
         "call-features": features.call_features,
         "ovenbird": ovenbird.ovenbird,
+        "ovenbird-going-on": retraining.ovenbird_going_on,
         "kiwinet": kiwinet.short_run,
         "kiwi-nights": kiwi.kiwi_nights,
     }

@@ -77,22 +77,21 @@ def _baseline(
     ]
 
 
-def _trained(folder: Path, calls: Path) -> tuple[Study, float]:
+def study_with_backgrounds(folder: Path) -> Study:
     study = study_in(folder)
-    here = ["--study", study.folder]
-    once(folder / "imported", lambda: ringless("import", "calls", calls, *here))
-    once(folder / "backgrounds", lambda: ringless("import", "background", *_backgrounds("train"), *here))
-    return study, once(folder / "retrained", lambda: ringless("retrain", "--only", "voice", *here))
+    once(
+        folder / "backgrounds",
+        lambda: ringless("import", "background", *_backgrounds("train"), "--study", study.folder),
+    )
+    return study
 
 
-def ovenbird() -> list[Figure]:
-    folder = WORK / "ovenbird"
-    study, cost = _trained(folder, SONGS / "train.csv")
+def accuracy(study: Study) -> list[Figure]:
+    folder = study.folder.parent
     plain, noisy, unheard = _anonymous(folder, "test"), _anonymous(folder, "test", True), _anonymous(folder, "census")
     known, mixed_in, strangers = (_answers(study, "identify", files) for files in (plain, noisy, unheard))
     clusters, truth = _answers(study, "census", unheard)["cluster"], _birds("test")
     named, threshold = known["individual"] != UNKNOWN, np.quantile(known["score"].astype(float), 0.1)
-    spec = next(iter(read_provenance(choose_bundle(study, None)).voice.specs.values())).input
     return [
         Figure(
             "top-1, mixed at equal power with another site's background",
@@ -110,6 +109,18 @@ def ovenbird() -> list[Figure]:
         Figure("default threshold: known named rightly", (known["individual"] == truth).mean()),
         Figure("default threshold: known named wrongly", (named & (known["individual"] != truth)).mean()),
         Figure("default threshold: strangers named", (strangers["individual"] != UNKNOWN).mean()),
+    ]
+
+
+def ovenbird() -> list[Figure]:
+    study = study_with_backgrounds(folder := WORK / "ovenbird")
+    here = ["--study", study.folder]
+    once(folder / "imported", lambda: ringless("import", "calls", SONGS / "train.csv", *here))
+    cost = once(folder / "retrained", lambda: ringless("retrain", "--only", "voice", *here))
+    spec = next(iter(read_provenance(choose_bundle(study, None)).voice.specs.values())).input
+    noisy = _anonymous(folder, "test", True)
+    return [
+        *accuracy(study),
         Figure("retrain, processor minutes", cost / 60),
         *_baseline("MFCC", mfcc, spec, noisy),
         *_baseline("spectro-temporal", spectro_temporal, spec, noisy),

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from contextlib import contextmanager
 
 from alembic import command
 from alembic.config import Config
@@ -31,6 +32,15 @@ CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT);
 INSERT INTO notes VALUES ('running', '0001-abcdef');
 PRAGMA user_version = 1;
 """
+
+
+@contextmanager
+def _old_database(folder, schema_number):
+    with create_engine(f"sqlite:///{folder}/study.sqlite").begin() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(MIGRATIONS))
+        command.upgrade(config, schema_number)
+        yield connection
 
 
 def test_a_journal_of_format_1(tmp_path):
@@ -73,10 +83,7 @@ def test_a_study_with_schema_0001_and_a_station_that_knows_no_sound(tmp_path, ri
         ("unsent", "unrecognised", "not_taken", "free_bytes"), 0
     )
     beat |= {"version": "0.1.0", "reader": True}
-    with create_engine(f"sqlite:///{tmp_path}/study.sqlite").begin() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(MIGRATIONS))
-        command.upgrade(config, "0001")
+    with _old_database(tmp_path, "0001") as connection:
         columns = "id, station, utc, boot, monotonic, synchronised, tag"
         connection.execute(text(f"INSERT INTO reads ({columns}) VALUES ('a', 'oak', 1, 'b', 1, 1, '{TAG}')"))
         connection.execute(
@@ -99,10 +106,7 @@ def test_a_bundle_with_no_sound_is_still_of_format_1(trained):
 
 def test_a_study_with_schema_0003_keeps_its_reads_and_what_was_deployed(tmp_path, ringless):
     (tmp_path / "ringless.toml").write_text('format = 1\ntimezone = "UTC"\napi_port = 8080\n')
-    with create_engine(f"sqlite:///{tmp_path}/study.sqlite").begin() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(MIGRATIONS))
-        command.upgrade(config, "0003")
+    with _old_database(tmp_path, "0003") as connection:
         columns = "id, station, utc, boot, monotonic, synchronised, tag, reader"
         connection.execute(text(f"INSERT INTO reads ({columns}) VALUES ('a', 'oak', 2e9, 'b', 1, 1, '{TAG}', 'left')"))
         connection.execute(text("INSERT INTO deployments VALUES (1, '0001-abcdef', 1, 0)"))

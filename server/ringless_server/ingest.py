@@ -115,12 +115,8 @@ def _valid(study: Study, station: str, batch: Batch) -> tuple[list[Record], list
 
 def _already_here(connection: Connection, station: str, records: list[Record]) -> list[str]:
     """Of the records' files. A station that sends everything again is spared these."""
-    found: list[str] = []
-    for kind, table in ((Picture, schema.pictures), (Sound, schema.sounds)):
-        if keys := [one.id for one in records if isinstance(one, kind)]:
-            rows = connection.execute(select(*table.c["id", "station", "arrived"]).where(table.c.id.in_(keys)))
-            found += [row.id for row in rows if row.station == station and row.arrived]
-    return found
+    files = _file_records(connection, {one.id for one in records if isinstance(one, Picture | Sound)})
+    return [key for (whose, key), (_, file) in files.items() if whose == station and file.arrived]
 
 
 def store_batches(study: Study, batches: Sequence[tuple[str, Batch]]) -> list[tuple[str, Receipt, list[str]]]:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,7 @@ class Rollout:
         self._study = study
         self._verified: dict[tuple[str, float], Files | None] = {}
         self._deliveries: dict[str, _Delivery] = {}
+        self._bundle_order = lru_cache(1024)(partial(bundle_order, study))
 
     def review(self, stations: list[Station]) -> None:
         deployments, deliveries = advance_trials(self._study, stations), {}
@@ -56,7 +58,7 @@ class Rollout:
                 if lacks(station.heartbeat, folder.name, serial) and (whole := self._files(deployment)) is not None:
                     files = whole
                     if takes_orders:
-                        orders["bundle"] = bundle_order(self._study, station.name, serial, folder)
+                        orders["bundle"] = self._bundle_order(station.name, serial, folder)
                     else:
                         orders["offer"] = bundle.read_offer(folder).model_dump_json().encode()
             if orders:

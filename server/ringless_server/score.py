@@ -1,7 +1,7 @@
 """Marking what stations sent back against a replay's record of who was really there."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
@@ -33,12 +33,15 @@ class Tally:
     strangers_unknown: int = 0
     strangers_named: int = 0
     unanswered: int = 0
+    ever_named: dict[str, bool] = field(default_factory=dict)
+    """For each stranger. One lookalike can account for all the names that strangers got."""
 
-    def add(self, name: str | None, answers: list[tuple[float, Verdict]]) -> None:
-        """`name` is None for a stranger. Each answer comes with its weight, and the heaviest is the nearest."""
+    def add(self, name: str, known: bool, answers: list[tuple[float, Verdict]]) -> None:
+        """Each answer comes with its weight, and the heaviest is the nearest."""
         names = {verdict.individual for _, verdict in answers} - {UNKNOWN, NOT_OURS}
         self.unanswered += not answers
-        if name is None:
+        if not known:
+            self.ever_named[name] = self.ever_named.get(name, False) or bool(names)
             self.strangers += 1
             self.strangers_named += bool(names)
             self.strangers_unknown += bool(answers) and not names
@@ -62,7 +65,8 @@ class Tally:
         if self.strangers:
             lines.append(
                 f"{self.strangers} {things} of strangers: {share(self.strangers_unknown, self.strangers)} called "
-                f"unknown, {share(self.strangers_named, self.strangers)} given a name"
+                f"unknown, {share(self.strangers_named, self.strangers)} given a name; "
+                f"{sum(self.ever_named.values())} of the {len(self.ever_named)} strangers ever got one"
             )
         if self.unanswered:
             lines.append(f"{self.unanswered} of these {things} got no answer: no picture, no bundle or no bird found")
@@ -78,7 +82,7 @@ def score_replays(study: Study, truths: list[Path], bundle_name: str | None = No
     known = set(Gallery.load(folder / manifest.sight.gallery).names) - {NOT_OURS}
     with study.store.connect() as connection:
         names = Names(connection)
-    acts: dict[tuple[str, str, str | None], list[tuple[float, float]]] = defaultdict(list)
+    acts: dict[tuple[str, str, str], list[tuple[float, float]]] = defaultdict(list)
     for truth in truths:
         for line, row in read_table(truth, ["boot", "visit", "start", "end", "individual", "tag"]):
             try:
@@ -86,7 +90,8 @@ def score_replays(study: Study, truths: list[Path], bundle_name: str | None = No
             except ValueError:
                 raise RinglessError(f"{truth}, line {line}: the times are not as the replay wrote them") from None
             if row["individual"]:
-                name = next((one for one in (row["tag"], row["individual"], names(row["tag"])) if one in known), None)
+                aliases = row["tag"], row["individual"], names(row["tag"])
+                name = next((one for one in aliases if one in known), row["individual"])
                 acts[row["boot"], row["visit"], name].append((start, end))
 
     by_picture, by_visit = Tally(), Tally()
@@ -102,7 +107,7 @@ def score_replays(study: Study, truths: list[Path], bundle_name: str | None = No
             ).all()
             for first, last in spans:
                 birds = [bird for one in seen if first <= one.utc < last for bird in one.birds]
-                by_picture.add(name, [(bird["found"], Verdict(**bird["verdict"])) for bird in birds])
+                by_picture.add(name, name in known, [(bird["found"], Verdict(**bird["verdict"])) for bird in birds])
             stays = connection.execute(
                 select(visits).where(
                     visits.c.boot == boot, visits.c.utc.between(start, end), visits.c.bundle == manifest.name
@@ -110,6 +115,7 @@ def score_replays(study: Study, truths: list[Path], bundle_name: str | None = No
             )
             by_visit.add(
                 name,
+                name in known,
                 [
                     (one.pictures, Verdict(individual=one.individual, nearest=one.nearest, score=one.score))
                     for one in stays
