@@ -16,7 +16,7 @@ from ringless_server.demo.drawing import draw_picture
 from ringless_server.imports.boxes import import_boxes
 from ringless_server.imports.pictures import import_pictures
 from ringless_server.progress import progress
-from ringless_server.retrain import finder_data
+from ringless_server.retrain import finder_data, outlining
 from ringless_shared.errors import RinglessError
 from scaffold import a_picture, jpeg, make_study, noise, send, write_noise
 
@@ -72,7 +72,7 @@ class WideBirdsOnly:
 
 
 def test_the_teacher_is_asked_once_yields_to_people_and_is_not_believed_against_a_label(tmp_path, monkeypatch):
-    monkeypatch.setattr(finder_data, "DetrSam", WideBirdsOnly)
+    monkeypatch.setattr(outlining, "DetrSam", WideBirdsOnly)
     study = make_study(tmp_path / "study", finder=FinderSettings(sample=31))
     for number in range(31):
         write_noise(tmp_path / "in" / "Blue" / f"{number}.jpg", number, width=48 if number < 21 else 40)

@@ -4,9 +4,12 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
+
+from ringless_shared.errors import RinglessError
 
 Source = TypeVar("Source")
 Result = TypeVar("Result")
@@ -16,17 +19,40 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_order(work: Callable[[Source], Result], sources: Iterable[Source]) -> Iterator[Result]:
-    """Only a few are in hand at a time, however many there are."""
-    waiting: deque[Future[Result]] = deque()
+def _started(work: Callable[[Source], Result], sources: Iterable[Source]) -> Iterator[tuple[Source, Future[Result]]]:
+    """Each source with its work under way. Only a few are in hand at a time, however many there are."""
+    waiting: deque[tuple[Source, Future[Result]]] = deque()
     with ThreadPoolExecutor(cores()) as pool, threadpool_limits(1):
         try:
             for source in sources:
-                waiting.append(pool.submit(work, source))
+                waiting.append((source, pool.submit(work, source)))
                 if len(waiting) > 8 * cores():
-                    yield waiting.popleft().result()
+                    yield waiting.popleft()
             while waiting:
-                yield waiting.popleft().result()
+                yield waiting.popleft()
         finally:
-            for one in waiting:
+            for _, one in waiting:
                 one.cancel()
+
+
+def in_order(work: Callable[[Source], Result], sources: Iterable[Source]) -> Iterator[Result]:
+    return (one.result() for _, one in _started(work, sources))
+
+
+def successes(
+    work: Callable[[Source], Result], sources: Iterable[Source], skipped: list[str]
+) -> Iterator[tuple[Source, Result]]:
+    """In order. Why the others failed is added to `skipped`."""
+    for source, one in _started(work, sources):
+        try:
+            result = one.result()
+        except RinglessError as error:
+            skipped.append(str(error))
+        else:
+            yield source, result
+
+
+def batched(sources: Iterable[Source], size: int) -> Iterator[list[Source]]:
+    rest = iter(sources)
+    while some := list(islice(rest, size)):
+        yield some

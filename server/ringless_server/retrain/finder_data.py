@@ -1,26 +1,25 @@
 """The outlined pictures that the finder learns from: people's, and a teacher's for a varied sample of the rest."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
 from sqlalchemy import select
 
-from ringless_models.outlines import Outline, Outlined
+from ringless_models.outlines import Outlined
 from ringless_models.pictures import open_picture
 from ringless_models.splits import NO_DAY, hold_out, most_varied, scenes, spread, thumbnails
 from ringless_models.training.loop import Job
-from ringless_models.training.teachers import DetrSam, MaskRcnn, Sam, Teacher
 from ringless_server import schema
 from ringless_server.miss_rate import ASK_FOR_BOXES, HIGH_MISS_RATE, TAG_STAYED
+from ringless_server.parallel import successes
 from ringless_server.progress import progress
-from ringless_server.retrain.fingerprint import fingerprint, weights_mark
+from ringless_server.retrain.outlining import Outlines, drawn_by_people, teacher_of
 from ringless_server.retrain.seen import Seen
-from ringless_server.store import put
 from ringless_server.study import Study
-from ringless_shared.errors import RinglessError, TooLittleData
+from ringless_shared.errors import TooLittleData
 from ringless_shared.records import NOT_OURS
 
 LEAST_PICTURES = 10
@@ -40,34 +39,10 @@ class FinderData:
     seen: list[Seen]
 
 
-class _Outlines:
-    """Teachers are slow, so each picture's outlines are stored as soon as they are drawn."""
-
-    def __init__(self, study: Study) -> None:
-        self._study = study
-        with study.store.connect() as connection:
-            self._known = {(row.picture, row.source): row.birds for row in connection.execute(select(schema.outlines))}
-
-    def has(self, row: Any, source: str) -> bool:
-        return (row.id, source) in self._known
-
-    def get(self, row: Any, source: str) -> Outlined:
-        return Outlined(self._study.media / row.path, [Outline(**bird) for bird in self._known[row.id, source]])
-
-    def add(self, row: Any, source: str, outlines: list[Outline]) -> None:
-        birds = self._known[row.id, source] = [outline.model_dump(mode="json") for outline in outlines]
-        with self._study.store.begin() as connection:
-            put(connection, schema.outlines, {"picture": row.id, "source": source, "birds": birds})
-
-
 def _readable(study: Study, rows: list[Any], notes: list[str]) -> list[Any]:
-    good = []
-    for row in rows:
-        try:
-            open_picture(study.media / row.path, at_least=64)
-            good.append(row)
-        except RinglessError as error:
-            notes.append(f"Left out: {error}.")
+    problems: list[str] = []
+    good = [row for row, _ in successes(lambda row: open_picture(study.media / row.path, at_least=64), rows, problems)]
+    notes += [f"Left out: {problem}." for problem in problems]
     return good
 
 
@@ -89,37 +64,6 @@ def _sample(study: Study, pool: list[Any], done: list[Any], notes: list[str]) ->
     )
 
 
-def _people(study: Study, rows: list[Any], outlines: _Outlines) -> list[Outlined]:
-    """SAM fills in the masks where people drew only boxes; with no teacher, the mask is the box."""
-    sam, examples = Sam(), []
-    for row in progress(rows, "Reading outlines", len(rows)):
-        example = outlines.get(row, "person")
-        if study.settings.finder.teacher != "none" and not all(outline.polygons for outline in example.outlines):
-            source = f"sam {fingerprint(example.outlines)}"
-            if not outlines.has(row, source):
-                outlines.add(row, source, sam.complete(open_picture(example.path), example.outlines))
-            example = outlines.get(row, source)
-        examples.append(example)
-    return examples
-
-
-def _teacher(study: Study, job: Job, by_people: list[Outlined]) -> tuple[str, Callable[[], Teacher]]:
-    """The name that its outlines are stored under, and a way to load it if it turns out to be needed."""
-    settings = study.settings.finder
-    if settings.teacher != "mask-rcnn":
-        return settings.teacher, DetrSam
-    weights = settings.teacher_weights and str(study.folder / settings.teacher_weights)
-    name = f"mask-rcnn {fingerprint(weights_mark(weights), by_people, job.steps)}"
-
-    def load() -> Teacher:
-        teacher = MaskRcnn(weights)
-        if by_people:
-            teacher.fine_tune(replace(job, folder=job.folder / name.replace(" ", "-")), by_people)
-        return teacher
-
-    return name, load
-
-
 def gather_outlines(study: Study, job: Job, as_of: float) -> FinderData | None:
     """None where the study has no whole pictures. `job.steps` also cuts the teacher's sample short."""
     pictures = schema.pictures
@@ -137,10 +81,10 @@ def gather_outlines(study: Study, job: Job, as_of: float) -> FinderData | None:
         rows = connection.execute(query).all()
     if not rows:
         return None
-    outlines = _Outlines(study)
+    outlines = Outlines(study)
     notes: list[str] = []
     drawn = _readable(study, [row for row in rows if outlines.has(row, "person")], notes)
-    examples = list(zip(drawn, _people(study, drawn, outlines), strict=True))
+    examples = list(zip(drawn, drawn_by_people(study, drawn, outlines), strict=True))
     rest = [row for row in rows if not outlines.has(row, "person")]
     empty = [row for row in rest if row.trigger == "empty"]
     # The first of each station's months, so that one more empty frame does not call for a new finder.
@@ -152,7 +96,7 @@ def gather_outlines(study: Study, job: Job, as_of: float) -> FinderData | None:
     if study.settings.finder.teacher == "none":
         examples += [(row, Outlined(study.media / row.path, [])) for row in empty]
     else:
-        source, load = _teacher(study, job, [example for _, example in examples])
+        source, load = teacher_of(study, job, [example for _, example in examples])
         rest = [row for row in rest if row.trigger != "empty"]
         taught = [row for row in rest if outlines.has(row, source)]
         sample = _sample(study, [row for row in rest if not outlines.has(row, source)], drawn + taught, notes)
