@@ -5,6 +5,7 @@ from PIL import Image
 
 from ringless_models.pictures import open_picture
 from ringless_server import schema
+from ringless_server.imports import pictures
 from ringless_shared.errors import RinglessError
 from ringless_shared.media_lists import list_media
 from ringless_shared.tables import write_table
@@ -18,7 +19,7 @@ def study(any_study):
 
 def _listed(tmp_path, text, order=None):
     (tmp_path / "list.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-    found = list_media([tmp_path / "list.csv"], order)
+    found = list(list_media([tmp_path / "list.csv"], order))
     return [(one.path.relative_to(tmp_path).as_posix(), one.individual, one.moment) for one in found]
 
 
@@ -117,3 +118,14 @@ def test_pictures_are_turned_upright(tmp_path):
 def test_a_name_stays_text_in_a_spreadsheet(tmp_path):
     write_table(tmp_path / "out.csv", ["individual", "score"], [["=1+1", -0.5]])
     assert table(tmp_path / "out.csv") == [{"individual": "'=1+1", "score": "-0.5"}]
+
+
+def test_a_folder_that_holds_the_study_is_imported_without_the_studys_own_copies(study, tmp_path, monkeypatch):
+    monkeypatch.setattr(pictures, "AT_ONCE", 2)
+    for number, bird in enumerate(["Ada", "Ada", "Ada", "Bo", "Bo"]):
+        write_noise(tmp_path / bird / f"{number}.jpg", number)
+    (tmp_path / "Ada" / "0 again.jpg").write_bytes((tmp_path / "Ada" / "0.jpg").read_bytes())
+    first, again = (pictures.import_pictures(study, [tmp_path]) for _ in range(2))
+    assert [(one.added, one.already, one.skipped) for one in (first, again)] == [(5, 1, []), (0, 6, [])]
+    assert sorted(row.individual for row in rows(study, schema.labels)) == ["Ada"] * 3 + ["Bo"] * 2
+    assert len(list(study.media.rglob("*.jpg"))) == 5

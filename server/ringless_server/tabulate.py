@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from ringless_server.parallel import in_order
+from ringless_server.parallel import successes
 from ringless_server.progress import progress
 from ringless_shared.errors import RinglessError
 from ringless_shared.folders import walk
@@ -30,15 +30,7 @@ def each_file(
     files: Iterable[Source], count: int, read: Callable[[Source], list[Item]], skipped: list[str]
 ) -> Iterator[Item]:
     """In order. Why a file could not be read is added to `skipped`, and it is an error if none could."""
-
-    def attempt(file: Source) -> list[Item]:
-        try:
-            return read(file)
-        except RinglessError as error:
-            skipped.append(str(error))
-            return []
-
-    for items in progress(in_order(attempt, files), "Reading files", count):
+    for _, items in successes(read, progress(files, "Reading files", count), skipped):
         yield from items
     if len(skipped) == count:
         raise RinglessError(skipped[0])

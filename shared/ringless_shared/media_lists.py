@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime, time
 from pathlib import Path
@@ -63,14 +63,14 @@ def individual_name(text: str, place: str) -> str | None:
     return parse_tag(re.sub(r"\D", "", as_number[1]) if as_number else text) or text
 
 
-def list_media(paths: Iterable[Path], order: Order | None = None, suffixes: Collection[str] = PICTURES) -> list[Listed]:
-    listed = []
+def list_media(
+    paths: Iterable[Path], order: Order | None = None, suffixes: Collection[str] = PICTURES, besides: Path | None = None
+) -> Iterator[Listed]:
     for path in paths:
         if path.is_file() and path.suffix.lower() not in suffixes:
-            listed += read_list(path, order)
+            yield from read_list(path, order)
         else:
-            listed += [_from_name(file, path) for file in walk([path], suffixes)]
-    return listed
+            yield from (_from_name(file, path) for file in walk([path], suffixes, besides))
 
 
 def _from_name(file: Path, root: Path) -> Listed:

@@ -51,7 +51,7 @@ def read_jpeg(file: Path) -> bytes:
 
 def write_script(paths: list[Path], order: Order | None = None) -> list[Act]:
     """Pictures with a time keep it. The others make one visit per bird and day, from noon (undated: today)."""
-    listed = list_media([path for path in paths if path.suffix.lower() not in VIDEOS], order)
+    listed = list(list_media([path for path in paths if path.suffix.lower() not in VIDEOS], order))
     videos = [file for file in walk(paths, VIDEOS) if file.suffix.lower() in VIDEOS]
     if not listed and not videos:
         raise RinglessError("there are no pictures or videos to replay")

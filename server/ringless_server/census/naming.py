@@ -12,7 +12,7 @@ from ringless_server.curation.birds import label
 from ringless_server.curation.changes import changing
 from ringless_server.imports.calls import call_facts
 from ringless_server.imports.media import day_and_time
-from ringless_server.imports.sound_files import take_sound
+from ringless_server.imports.sound_files import measure, take_sound
 from ringless_server.study import Study
 from ringless_shared import durable
 from ringless_shared.errors import RinglessError
@@ -57,7 +57,7 @@ def name_cluster(study: Study, table: Path, number: int, individual: str, author
                 moment = facts["utc"] and study.local(facts["utc"] + span[0] - clip.start)
                 about = facts | day_and_time(study.zone, moment, True) | {"start": clip.start, "end": clip.end}
                 about["kind"] = None if kind == ANY_CALL else kind
-                keys.append(take_sound(study, connection, cut, "call", individual, **about)[0]["id"])
+                keys.append(take_sound(study, connection, measure(study, "call", cut), individual, **about)[0]["id"])
         others = select(labels.c.individual).where(labels.c.call.in_(keys), labels.c.source != "person")
         if other := connection.scalar(others.where(labels.c.individual != individual)):
             raise RinglessError(f"some of bird {number}'s calls were imported as {other}. Take their rows out first.")

@@ -1,14 +1,16 @@
 """`ringless import boxes`."""
 
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import select
 
 from ringless_models.outlines import Outline
-from ringless_models.pictures import open_picture
+from ringless_models.pictures import picture_size
 from ringless_server import schema
 from ringless_server.imports.annotations import read_annotations
-from ringless_server.imports.media import Summary, take_picture
+from ringless_server.imports.media import AT_ONCE, Summary, take_pictures
+from ringless_server.parallel import batched, successes
 from ringless_server.progress import progress
 from ringless_server.store import put
 from ringless_server.study import Study
@@ -28,8 +30,12 @@ def _locate(name: str, annotations: Path, pictures: Path | None) -> Path:
     raise RinglessError(f"{choices[0]} does not exist. Give the pictures' folder with --pictures.")
 
 
-def _check_fit(path: Path, outlines: list[Outline], drawn_on: tuple[int, int] | None) -> None:
-    width, height = open_picture(path).size
+def _checked(
+    annotations: Path, pictures: Path | None, named: tuple[str, tuple[list[Outline], tuple[int, int] | None]]
+) -> Listed:
+    """The picture of that name, if the outlines fit it."""
+    name, (outlines, drawn_on) = named
+    width, height = picture_size(path := _locate(name, annotations, pictures))
     if drawn_on not in (None, (width, height)):
         raise RinglessError(f"{path} is {width}×{height} when upright, but was outlined at another size")
     for outline in outlines:
@@ -39,6 +45,7 @@ def _check_fit(path: Path, outlines: list[Outline], drawn_on: tuple[int, int] | 
         reach = [*outline.box, *(value for polygon in outline.polygons for value in polygon)]
         if max(map(abs, reach)) > 2 * max(width, height):
             raise RinglessError(f"{path} has an outline that reaches far outside the picture")
+    return Listed(path, None, *read_name(path.stem)[1:])
 
 
 def import_boxes(study: Study, paths: list[Path], pictures: Path | None = None) -> Summary:
@@ -49,24 +56,18 @@ def import_boxes(study: Study, paths: list[Path], pictures: Path | None = None) 
     summary, birds, table = Summary(), 0, schema.outlines
     for file, annotated, notes in files:
         summary.notes += notes
-        for name, (outlines, size) in progress(annotated.items(), "Importing outlines", len(annotated)):
-            try:
-                path = _locate(name, file, pictures)
-                _check_fit(path, outlines, size)
-                with study.store.begin() as connection:
-                    row, _ = take_picture(
-                        study, connection, Listed(path, None, *read_name(path.stem)[1:]), cropped=False
-                    )
-                    new = [outline.model_dump(mode="json") for outline in outlines]
+        named = progress(annotated.items(), "Importing outlines", len(annotated))
+        for some in batched(successes(partial(_checked, file, pictures), named, summary.skipped), AT_ONCE):
+            outlines = {item.path: own for (_, (own, _)), item in some}
+            taken = take_pictures(study, [item for _, item in some], False, summary.skipped)
+            with study.store.begin() as connection:
+                for item, row, _ in taken:
+                    new = [outline.model_dump(mode="json") for outline in outlines[item.path]]
                     old = connection.scalar(
                         select(table.c.birds).where(table.c.picture == row["id"], table.c.source == "person")
                     )
                     put(connection, table, {"picture": row["id"], "source": "person", "birds": new})
-            except RinglessError as error:
-                summary.skipped.append(str(error))
-                continue
-            summary.added += new != old
-            summary.already += new == old
-            birds += len(outlines)
+                    summary.count(new != old)
+                    birds += len(new)
     summary.notes.append(f"They hold {birds} birds.")
     return summary

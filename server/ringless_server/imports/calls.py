@@ -1,7 +1,6 @@
 """`ringless import calls` and `ringless import background`."""
 
 from collections import Counter
-from dataclasses import replace
 from datetime import tzinfo
 from pathlib import Path
 from typing import Any
@@ -10,15 +9,17 @@ from sqlalchemy import select
 
 from ringless_models.sound.origin import origin_of
 from ringless_server import schema
-from ringless_server.imports.labelling import Labelling, one_spelling
+from ringless_server.imports.labelling import Labelling
+from ringless_server.imports.listing import Listing
 from ringless_server.imports.media import Summary, day_and_time
-from ringless_server.imports.sound_files import amend, take_sound
+from ringless_server.imports.sound_files import Measured, amend, measure, take_sound
+from ringless_server.parallel import successes
 from ringless_server.progress import progress
 from ringless_server.study import Study
 from ringless_shared.dates import Order
 from ringless_shared.errors import RinglessError
 from ringless_shared.folders import SOUNDS, walk
-from ringless_shared.media_lists import Listed, is_blank, kind_name, list_media
+from ringless_shared.media_lists import Listed, is_blank, kind_name
 
 
 def call_facts(zone: tzinfo, item: Listed) -> dict[str, Any]:
@@ -47,17 +48,22 @@ def import_calls(
     relabel: bool = False,
 ) -> Summary:
     """`individual` and `kind` hold for every call, whatever its list or folder says."""
-    listed = [replace(item, individual=individual or item.individual) for item in list_media(paths, order, SOUNDS)]
-    if not listed:
+    with study.store.connect() as connection:
+        named = select(schema.call_labels.c.individual).union(select(schema.nests.c.individual))
+        known = connection.scalars(named).all()
+    listing = Listing(study, paths, order, SOUNDS, known, {"individual": individual} if individual else {})
+    if not listing.count:
         raise RinglessError(f"there is no sound in {', '.join(map(str, paths))}")
     summary, birds, unlabelled = Summary(), set(), 0
+    labelling = Labelling(schema.call_labels.c.call, relabel)
+
+    def read(item: Listed) -> tuple[dict[str, Any], Measured]:
+        return call_facts(study.zone, item) | ({"kind": kind} if kind else {}), measure(study, "call", item.path)
+
     with study.store.connect() as connection:
-        known = connection.scalars(select(schema.call_labels.c.individual).union(select(schema.nests.c.individual)))
-        labelling = Labelling(connection, schema.call_labels.c.call, relabel)
-        for item in progress(one_spelling(listed, list(known)), "Importing calls", len(listed)):
+        for item, (facts, sound) in successes(read, listing.items("Importing calls"), summary.skipped):
             try:
-                facts = call_facts(study.zone, item) | ({"kind": kind} if kind else {})
-                row, new = take_sound(study, connection, item.path, "call", item.individual or "unlabelled", **facts)
+                row, new = take_sound(study, connection, sound, item.individual or "unlabelled", **facts)
                 if facts["kind"] and row["kind"] not in (None, facts["kind"]) and not relabel:
                     raise RinglessError(f"{item.path} is already {row['kind']}; --relabel makes it {facts['kind']}")
                 # A list corrects what an earlier import took from the file, and a bare file only fills gaps.
@@ -67,7 +73,8 @@ def import_calls(
                     row,
                     {name: given[name] for name in given if item.columns or name == "kind" or not row[name]},
                 )
-                unlabelled += not labelling.label(row["id"], item)
+                with labelling.of(connection, [row["id"]]):
+                    unlabelled += not labelling.label(row["id"], item)
             except RinglessError as error:
                 summary.skipped.append(str(error))
                 continue
@@ -91,12 +98,10 @@ def import_background(study: Study, folders: list[Path]) -> Summary:
         raise RinglessError(f"there is no sound in {', '.join(map(str, folders))}")
     summary, sites = Summary(), Counter[str]()
     with study.store.connect() as connection:
-        for file, root in progress(files, "Importing background", len(files)):
+        given = progress(files, "Importing background", len(files))
+        for (file, root), sound in successes(lambda one: measure(study, "background", one[0]), given, summary.skipped):
             site = (*file.relative_to(root).parts[:-1], file.resolve().parent.name)[0].casefold()
-            try:
-                summary.count(take_sound(study, connection, file, "background", site, site=site)[1])
-                sites[site] += 1
-            except RinglessError as error:
-                summary.skipped.append(str(error))
+            summary.count(take_sound(study, connection, sound, site, site=site)[1])
+            sites[site] += 1
     summary.notes.append(f"They are from {len(sites)} sites.")
     return summary

@@ -3,13 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from ringless_server.imports.media import Summary
 from ringless_server.imports.selections import Marks, read_selections
-from ringless_server.imports.sound_files import amend, take_sound
+from ringless_server.imports.sound_files import amend, measure, take_sound
+from ringless_server.parallel import successes
 from ringless_server.progress import progress
 from ringless_server.schema import NOISE
 from ringless_server.study import Study
@@ -86,11 +87,13 @@ def import_examples(study: Study, paths: list[Path], kind: str | None = None, re
         raise RinglessError(f"there are no recordings in or beside {', '.join(map(str, paths))}")
     summary, kinds = Summary(), Counter[str]()
     with study.store.connect() as connection:
-        for file, facts in progress(examples.items(), "Importing sounds", len(examples)):
+        files = progress(examples, "Importing sounds", len(examples))
+        for file, sound in successes(partial(measure, study, "example"), files, summary.skipped):
+            facts = examples[file]
             try:
                 if not any(facts.values()):
                     raise RinglessError(f"{file} has no table and is in no kind's folder; --kind NAME gives it one")
-                row, new = take_sound(study, connection, file, "example", facts["kind"] or "marked", **facts)
+                row, new = take_sound(study, connection, sound, facts["kind"] or "marked", **facts)
                 if facts["kind"] not in (None, row["kind"]) and not relabel:
                     raise RinglessError(
                         f"{file} is already {row['kind'] or 'marked by a table'}; --relabel changes that"

@@ -1,23 +1,28 @@
-"""Copying a picture into the study, once however often it is imported."""
+"""Copying pictures into the study, once however often they are imported."""
 
 import hashlib
 import re
 import time
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from PIL import ExifTags, Image
-from sqlalchemy import Connection, select
+from sqlalchemy import select
 
 from ringless_models.pictures import open_picture
 from ringless_server import schema
 from ringless_server.days.marks import touch
+from ringless_server.parallel import successes
+from ringless_server.store import add_new
 from ringless_server.study import Study
 from ringless_shared import durable
 from ringless_shared.errors import RinglessError
 from ringless_shared.media_lists import Listed
 from ringless_shared.records import MAX_PICTURE_BYTES, WHOLE_PICTURE
+
+AT_ONCE = 200
 
 
 @dataclass
@@ -68,38 +73,59 @@ def camera_utc(zone: tzinfo, item: Listed) -> float | None:
     return day_and_time(zone, *_moment_of(item))["utc"]
 
 
-def take_picture(study: Study, connection: Connection, item: Listed, cropped: bool) -> tuple[dict[str, Any], bool]:
-    """The picture's row, and whether it is new. A picture that is already there gains a day if it had none."""
+class Taken(NamedTuple):
+    item: Listed
+    row: dict[str, Any]
+    new: bool
+
+
+def _sha256(item: Listed) -> str:
     if not item.path.is_file():
         raise RinglessError(f"{item.path} does not exist")
     if item.path.stat().st_size > MAX_PICTURE_BYTES:
         raise RinglessError(f"{item.path} is larger than {MAX_PICTURE_BYTES // 10**6} MB")
-    content = item.path.read_bytes()
-    sha256, pictures = hashlib.sha256(content).hexdigest(), schema.pictures
-    old = connection.execute(
-        select(pictures).where(pictures.c.sha256 == sha256, pictures.c.arrived.is_not(None))
-    ).first()
-    moment, timed = _moment_of(item) if old is None else (item.moment, item.timed)
-    when = day_and_time(study.zone, moment, timed)
-    if old is not None:
-        touch(connection, [(old.station, old.day), (old.station, old.day or when["day"])])
-        if old.day is None and moment:
-            connection.execute(pictures.update().where(pictures.c.id == old.id).values(when))
-        return old._asdict() | (when if old.day is None else {}), False
+    return durable.sha256(item.path)
+
+
+def _copy(study: Study, cropped: bool, hashed: tuple[Listed, str]) -> dict[str, Any]:
+    item, sha256 = hashed
+    when, content = day_and_time(study.zone, *_moment_of(item)), item.path.read_bytes()
+    if hashlib.sha256(content).hexdigest() != sha256:
+        raise RinglessError(f"{item.path} changed while it was read")
     name = f"{safe_name(item.path.stem)}_{sha256[:12]}.{safe_name(item.path.suffix.lower())}"
-    row: dict[str, Any] = when | {
-        "id": sha256[:32],
-        "station": item.station,
-        "trigger": "import",
-        "cropped": cropped,
-        "perch": WHOLE_PICTURE,
-        "sha256": sha256,
-        "size": len(content),
-        # No station's name starts with an underscore.
-        "path": f"_imported/{safe_name(item.individual or 'unlabelled')}/{name}",
-        "arrived": time.time(),
-    }
-    durable.write(study.media / row["path"], content)
-    connection.execute(pictures.insert().values(row))
-    touch(connection, [(row["station"], row["day"])])
-    return row, True
+    # No station's name starts with an underscore.
+    path = f"_imported/{safe_name(item.individual or 'unlabelled')}/{name}"
+    durable.write(study.media / path, content)
+    facts = {"station": item.station, "trigger": "import", "cropped": cropped, "perch": WHOLE_PICTURE}
+    return when | facts | {"id": sha256[:32], "sha256": sha256, "size": len(content), "path": path}
+
+
+def take_pictures(study: Study, items: list[Listed], cropped: bool, skipped: list[str]) -> list[Taken]:
+    """For up to AT_ONCE. A picture that is already there gains a day if it had none.
+
+    The files are read and copied first, on every core, so the store stays free for what stations send meanwhile.
+    """
+    pictures, hashed = schema.pictures, list(successes(_sha256, items, skipped))
+    with study.store.connect() as connection:
+        query = select(pictures).where(pictures.c.sha256.in_([sha256 for _, sha256 in hashed]))
+        rows = {row.sha256: row._asdict() for row in connection.execute(query) if row.arrived is not None}
+    firsts = {sha256: item for item, sha256 in reversed(hashed) if sha256 not in rows}
+    lacking = [(item, sha256) for item, sha256 in hashed if firsts.get(sha256) is item]
+    new = {row["sha256"]: row for _, row in successes(partial(_copy, study, cropped), lacking, skipped)}
+    rows, taken = rows | new, []
+    with study.store.begin() as connection:
+        add_new(connection, pictures, [row | {"arrived": time.time()} for row in new.values()])
+        places = [(row["station"], row["day"]) for row in new.values()]
+        for item, sha256 in hashed:
+            if (row := rows.get(sha256)) is None:
+                skipped += [f"{item.path} is a copy of {firsts[sha256].path}"] * (firsts[sha256] is not item)
+                continue
+            gains = day_and_time(study.zone, item.moment, item.timed) if row["day"] is None and item.moment else {}
+            gains |= {"cropped": True} if cropped and not row["cropped"] and row["trigger"] == "import" else {}
+            if gains:
+                places += [(row["station"], day) for day in (row["day"], gains.get("day", row["day"]))]
+                connection.execute(pictures.update().where(pictures.c.id == row["id"]).values(gains))
+                row |= gains
+            taken.append(Taken(item, row, firsts.get(sha256) is item))
+        touch(connection, places)
+    return taken

@@ -1,5 +1,6 @@
 """`ringless import nests`: who lives at which recorder, and when."""
 
+from collections import Counter
 from datetime import date
 from itertools import pairwise
 from pathlib import Path
@@ -7,12 +8,12 @@ from pathlib import Path
 from sqlalchemy import select
 
 from ringless_server import schema
-from ringless_server.imports.labelling import one_spelling
+from ringless_server.imports.listing import spellings
 from ringless_server.store import add_new
 from ringless_server.study import Study
 from ringless_shared.dates import Order, read_dates
 from ringless_shared.errors import RinglessError
-from ringless_shared.media_lists import Listed, individual_name, is_blank, kind_name
+from ringless_shared.media_lists import individual_name, is_blank, kind_name
 from ringless_shared.tables import read_table
 
 _DATE_COLUMNS = (("start", "end"), ("from", "to"), ("first", "last"), ("start_date", "end_date"), ("from", "until"))
@@ -29,16 +30,16 @@ def import_nests(study: Study, path: Path, order: Order | None = None) -> tuple[
     )
     with study.store.begin() as connection:
         known = connection.scalars(select(schema.call_labels.c.individual).union(select(schema.nests.c.individual)))
-        names = [Listed(path, individual_name(row["individual"], place), None, False) for place, row in rows]
-        nests = []
-        for (place, row), named in zip(rows, one_spelling(names, list(known)), strict=True):
+        names = [individual_name(row["individual"], place) for place, row in rows]
+        nests, spelling = [], spellings(Counter(names), known)
+        for (place, row), individual in zip(rows, map(spelling.get, names), strict=True):
             first, last = (dates[row[one]].date() if row[one] in dates else None for one in columns)
             station, sex = row["station"].casefold(), kind_name(row["sex"], place)
-            if not (station and sex and named.individual and first):
+            if not (station and sex and individual and first):
                 raise RinglessError(f"{place}: a nest needs a station, a sex, an individual and a start")
             if last and last < first:
                 raise RinglessError(f"{place}: it ends before it starts")
-            nests.append((station, sex, first, last or date.max, named.individual))
+            nests.append((station, sex, first, last or date.max, individual))
         nests = sorted(set(nests))
         for one, other in pairwise(nests):
             if one[:2] == other[:2] and other[2] <= one[3]:

@@ -1,5 +1,6 @@
 """Where stations and loggers stand."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,11 @@ _COLUMNS = {
     "latitude": ("latitude", "lat"),
     "longitude": ("longitude", "lon", "long", "lng"),
 }
+
+
+def station_name(text: str) -> str:
+    """Without control characters, which a terminal would obey."""
+    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())[:200]
 
 
 def station_spellings(connection: Connection) -> dict[str, str]:
@@ -77,7 +83,8 @@ def import_places(study: Study, path: Path) -> Summary:
         for line, row in read_aliased(
             path, table_text(path), _COLUMNS, lambda found: found == set(_COLUMNS), "station, latitude and longitude"
         ):
-            name, where = spellings.setdefault(row["station"].casefold(), row["station"]), f"{path}, line {line}"
+            name = station_name(row["station"])
+            name, where = spellings.setdefault(name.casefold(), name), f"{path}, line {line}"
             if not name or is_blank(row["latitude"]) or is_blank(row["longitude"]):
                 summary.passed_over.append(f"{where}: it lacks a name or a position")
             elif places.setdefault(name, place := _place(name, row["latitude"], row["longitude"], where)) != place:

@@ -17,7 +17,7 @@ from ringless_server.imports.birds import known_tags, take_particulars
 from ringless_server.imports.log_times import Times, clock_seconds, times_of
 from ringless_server.imports.logs import LOGS, Log, read_log
 from ringless_server.imports.media import Summary
-from ringless_server.imports.places import station_spellings, take_places
+from ringless_server.imports.places import station_name, station_spellings, take_places
 from ringless_server.progress import progress
 from ringless_server.study import Study
 from ringless_shared.dates import Order
@@ -60,7 +60,7 @@ def _name_stations(path: Path, log: Log, given: str | None, spellings: dict[str,
     column = log.columns.get("station") if not given else None
     column = pa.repeat("", count) if column is None else column
     names = {
-        text: " ".join((text or given or log.station or path.stem).split())[:200]
+        text: station_name(text or given or log.station or path.stem)
         for text in pc.unique(column).to_pylist()
     }
     log.columns["station"] = _mapped(

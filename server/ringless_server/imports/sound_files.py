@@ -4,7 +4,7 @@ import hashlib
 import shutil
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
@@ -17,21 +17,36 @@ from ringless_shared import durable
 from ringless_shared.errors import RinglessError
 
 
-def take_sound(
-    study: Study, connection: Connection, path: Path, purpose: str, folder: str, **facts: Any
-) -> tuple[dict[str, Any], bool]:
-    """The sound's row, and whether it is new. One that is already there is left as it is."""
+class Measured(NamedTuple):
+    path: Path
+    purpose: str
+    sha256: str
+    key: str
+    seconds: float
+
+
+def measure(study: Study, purpose: str, path: Path) -> Measured:
+    """The slow part, which may run beside others. A sound that is already there is not decoded again."""
     if not path.is_file():
         raise RinglessError(f"{path} does not exist")
-    sha256, sounds = durable.sha256(path), schema.sounds
+    sha256 = durable.sha256(path)
     key = hashlib.sha256(f"{purpose} {sha256}".encode()).hexdigest()[:32]
-    old = connection.execute(select(sounds).where(sounds.c.id == key)).first()
-    seconds = old.seconds if old else sum(piece.seconds for piece in pieces(path))
+    with study.store.connect() as connection:
+        seconds = connection.scalar(select(schema.sounds.c.seconds).where(schema.sounds.c.id == key))
+    seconds = seconds or sum(piece.seconds for piece in pieces(path))
     if purpose == "call" and seconds > MAX_CLIP_SECONDS:
         raise RinglessError(f"{path} lasts over {MAX_CLIP_SECONDS // 60} minutes, so it is not one call")
+    return Measured(path, purpose, sha256, key, seconds)
+
+
+def take_sound(
+    study: Study, connection: Connection, sound: Measured, folder: str, **facts: Any
+) -> tuple[dict[str, Any], bool]:
+    """The sound's row, and whether it is new. One that is already there is left as it is."""
+    (path, purpose, sha256, key, seconds), sounds = sound, schema.sounds
     if beyond := [start for start, _, _ in facts.get("selections") or [] if start > seconds]:
         raise RinglessError(f"{path} ends before its table's call at {beyond[0]:g} s")
-    if old:
+    if old := connection.execute(select(sounds).where(sounds.c.id == key)).first():
         return old._asdict(), False
     name = f"{safe_name(path.stem)}_{sha256[:12]}.{safe_name(path.suffix.lower())}"
     row: dict[str, Any] = facts | {
