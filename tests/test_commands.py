@@ -1,15 +1,22 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 
 def test_a_new_study_from_init_to_status(ringless, tmp_path, monkeypatch):
-    ringless("init", tmp_path / "my study", "--address", "127.0.0.1")
+    ringless("init", tmp_path / "my study", "--address", "192.0.2.1")
     monkeypatch.chdir(tmp_path / "my study")
     assert "No stations yet" in ringless("status")
-    ringless("station", "add", "oak")
+    assert "names no Wi-Fi" in ringless("station", "add", "oak")
     assert "Station oak: never seen" in ringless("status")
+
+
+def test_help_sorts_every_command_by_task_and_the_version_is_the_changelogs(ringless):
+    said = ringless("--help")
+    assert "Start here" in said and "Commands" not in said
+    assert f"## {ringless('--version')}" in (Path(__file__).parents[1] / "CHANGELOG.md").read_text()
 
 
 @pytest.mark.parametrize(

@@ -202,3 +202,8 @@ def test_a_folder_from_the_papers_script(run, any_study, ringless, tmp_path):
     assert run.exported("visits", "individual", "source", "start", "pictures") == [
         (TAG, "tag", "2018-11-20T07:15:02.000+01:00", "2")
     ]
+
+
+def test_a_stations_name_loses_what_a_terminal_would_obey(run):
+    said = run(f"tag,time,station\n{TAG},2025-05-01 10:00:00,big\x1b  oak\n")
+    assert "\x1b" not in said and run.exported("reads", "station") == [("big oak",)]

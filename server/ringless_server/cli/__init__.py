@@ -3,13 +3,52 @@
 import atexit
 import gc
 import os
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
 
 from ringless_server.cli import bundles, data, exports, fleet, models, safekeeping, sound, stations, studies  # noqa: F401 (fleet adds to stations)
-from ringless_server.cli.options import command_group, remember_study
+from ringless_server.cli.options import StudyFolder, command_group, remember_study
 from ringless_shared.errors import run_command
 
+_PANELS = {
+    "Start here": "demo init serve status",
+    "Stations": "station image fetch",
+    "Data in and out": "import export reidentify",
+    "Models": "retrain enrol deploy rollback accuracy score",
+    "Naming and counting": "identify find census strangers name changes undo",
+    "The server": "backup restore check user broker mosquitto",
+}
+
+
+class _ByTask(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        panels = {name: panel for panel, names in _PANELS.items() for name in names.split()}
+        for name, panel in panels.items():
+            self.commands[name].rich_help_panel = panel  # type: ignore[attr-defined]
+        return list(dict.fromkeys([*panels, *self.commands]))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("ringless"))
+        raise typer.Exit
+
+
 app = command_group("Tell individual wild birds apart.")
-app.callback()(remember_study)
+
+
+@app.callback(cls=_ByTask)
+def _before_a_command(
+    study: StudyFolder = None,
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the release.")] = False,
+) -> None:
+    remember_study(study)
+
+
 for part in (studies, stations, data, exports, bundles, models, sound, safekeeping):
     app.add_typer(part.app)
 

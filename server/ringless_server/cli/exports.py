@@ -34,7 +34,7 @@ What = Literal[
 
 @app.command()
 def export(
-    what: What,
+    what: Annotated[What, typer.Argument(help="The first six are tables; the rest take --out.")],
     csv: Annotated[Path | None, typer.Option(dir_okay=False, help="Where to write a table as CSV.")] = None,
     parquet: Annotated[Path | None, typer.Option(dir_okay=False, help="Where to write a table as Parquet.")] = None,
     out: Annotated[Path | None, typer.Option(help="The file or folder, for the other formats.")] = None,

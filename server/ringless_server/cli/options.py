@@ -28,7 +28,7 @@ def command_group(about: str | None = None) -> typer.Typer:
     return typer.Typer(help=about, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
-def remember_study(study: StudyFolder = None) -> None:
+def remember_study(study: Path | None) -> None:
     global _given_before_command
     _given_before_command = study or Path()
 

@@ -77,6 +77,8 @@ def add(
     print(f"Wrote {path}. Copy it onto the card's drive called bootfs; it holds the station's password.")
     if load(StationSettings, path).points_at_itself:
         print("This study listens on this machine alone, so the file is for `ringless-station replay` and no card.")
+    elif not (wifi or offline):
+        print("It names no Wi-Fi, so the station needs a network cable or a modem, or a [wifi] section in that file.")
     if opened.settings.external_broker:
         print("Give your broker the user name and password that stand in that file.")
 

@@ -59,10 +59,7 @@ def _name_stations(path: Path, log: Log, given: str | None, spellings: dict[str,
     count = len(log.columns["tag"])
     column = log.columns.get("station") if not given else None
     column = pa.repeat("", count) if column is None else column
-    names = {
-        text: station_name(text or given or log.station or path.stem)
-        for text in pc.unique(column).to_pylist()
-    }
+    names = {text: station_name(text or given or log.station or path.stem) for text in pc.unique(column).to_pylist()}
     log.columns["station"] = _mapped(
         column, {text: spellings.setdefault(name.casefold(), name) for text, name in names.items()}
     )
