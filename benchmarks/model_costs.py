@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,13 @@ from unittest.mock import patch
 
 import numpy as np
 
-from drawn import drawn_study
-from harness import Figure, copy_of
+from drawn import FIRST_DAY, drawn_study
+from harness import Figure, copy_of, cost, ringless, study_in
 from ringless_models.runtime import load_runtime
+from ringless_server.bundles import choose_bundle
+from ringless_server.demo.listening import MIDNIGHT
+from ringless_server.demo.night import record_last_season
+from ringless_server.demo.season import draw_season
 from speed import seconds
 
 _STEPS = 16
@@ -85,16 +90,30 @@ def defaults() -> list[Figure]:
     return figures
 
 
-def papers() -> list[Figure]:
-    """The networks of recipes `vgg19` and `kiwinet`, with random weights."""
-    from ringless_models.training.export import export
-    from ringless_models.training.kiwinet import KiwiNet
-    from ringless_models.training.loop import Job
-    from ringless_models.training.vgg19 import Vgg19
-    from ringless_server.progress import progress
+def _as_a_bundle(recipe: str, folder: Path) -> list[Figure]:
+    """Trained for one step from random weights, on two birds, and then run as a user would."""
+    here, part = ["--study", (study := study_in(folder)).folder], "sight" if recipe == "vgg19" else "voice"
+    if part == "sight":
+        listing = draw_season(folder / "files", 0, [1, 2], [FIRST_DAY + timedelta(day) for day in range(3)], 2)
+        ringless("import", "pictures", listing, "--cropped", *here)
+        file = next(listing.parent.glob("2*.jpg"))
+    else:
+        record_last_season(folder, [1, 3], 4, MIDNIGHT)
+        ringless("import", "calls", folder / "calls.csv", *here)
+        file = next((folder / "calls").rglob("*.flac"))
+    ringless("retrain", "--only", part, "--recipe", recipe, "--weights", "none", "--steps", 1, *here)
+    (exact,), figures = (one for one in study.work.rglob("*-float.onnx") if one.parent.name != "rehearsal"), []
+    for name, bundle in {recipe: choose_bundle(study, None), "compact": choose_bundle(drawn_study(), None)}.items():
+        copies = 20 if name == recipe else 500
+        options = ["--cropped", "--csv", folder / "who.csv", "--bundle", bundle]
+        one, more = (ringless("identify", *[file] * count, *options) for count in (1, 1 + copies))
+        figures += [
+            Figure(f"{name}: ms for each bird or call", 1000 * (more - one) / copies),
+            Figure(f"{name}: MB at the peak", cost("identify", file, *options)[1]),
+        ]
+    return [*_int8(recipe, exact, exact.with_stem(exact.stem.removesuffix("-float"))), *figures]
 
-    samples, figures = np.random.default_rng(0).random((2, 3, 224, 224), np.float32), []
-    with tempfile.TemporaryDirectory() as folder:
-        for name, network in {"vgg19": Vgg19(10, 224, 0.5, "none"), "kiwinet": KiwiNet(10, 1, "none")}.items():
-            figures += _int8(name, *export(Job(Path(folder), progress), name, network, samples))
-    return figures
+
+def papers() -> list[Figure]:
+    with tempfile.TemporaryDirectory() as name:
+        return [figure for recipe in ("vgg19", "kiwinet") for figure in _as_a_bundle(recipe, Path(name, recipe))]

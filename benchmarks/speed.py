@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from PIL import Image
 from threadpoolctl import threadpool_limits
 
 from drawn import drawn_study
-from harness import Figure, cost, read_csv, ringless
+from harness import Figure, cost, read_csv, ringless, study_in
 from ringless_models.census import Census
 from ringless_models.gallery import Gallery, unit
 from ringless_models.pictures import open_picture
@@ -120,17 +121,27 @@ def large_gallery() -> list[Figure]:
 
 def many_files() -> list[Figure]:
     """Tiny pictures that are already cut to the bird, a thousand to a folder."""
-    costs = []
+    peaks = defaultdict(list)
     with tempfile.TemporaryDirectory() as name:
         for count in (100, 100_000):
+            folder = Path(name, str(count))
             for number in range(count):
-                (file := Path(name, str(count), str(number // 1000), f"{number}.jpg")).parent.mkdir(
-                    parents=True, exist_ok=True
-                )
-                Image.new("RGB", (16, 16), (number % 255, 0, 0)).save(file)
-            options = ["--cropped", "--csv", Path(name, "who.csv"), "--study", drawn_study().folder]
-            costs.append(cost("identify", Path(name, str(count)), *options)[1])
-    return [Figure("100 files: MB", costs[0]), Figure("100,000 files: MB", costs[1], most=round(1.15 * costs[0]))]
+                (file := folder / f"bird {number // 1000}" / f"{number}.jpg").parent.mkdir(parents=True, exist_ok=True)
+                Image.new("RGB", (16, 16), (number % 255, 0, 0)).save(file, comment=str(number))
+            commands = {
+                "identify": ["--csv", Path(name, "who.csv"), "--study", drawn_study().folder],
+                "import pictures": ["--study", study_in(Path(name, f"of {count}")).folder],
+            }
+            for command, options in commands.items():
+                peaks[command].append(cost(*command.split(), folder, "--cropped", *options)[1])
+    return [
+        figure
+        for command, (few, many) in peaks.items()
+        for figure in (
+            Figure(f"{command}, 100 files: MB", few),
+            Figure("  100,000 files", many, most=round(1.15 * few)),
+        )
+    ]
 
 
 def start_up() -> list[Figure]:
