@@ -68,14 +68,11 @@ def _by_sight(day: Day, recogniser: Recogniser, skipped: list[str]) -> dict[str,
             skipped.append(str(error))
             return None
 
-    def moment(shot: Shot) -> float:
-        return shot.row.utc or 0 if shot.row.boot is None else shot.row.monotonic
-
     pictures, visits, gap = dict[str, Any](), [], day.study.settings.visit_gap
     shots = [
         one for one in day.shots if one.row.arrived and recogniser.gallery and (one.row.cropped or recogniser.finder)
     ]
-    shots.sort(key=lambda one: (one.row.boot or "", moment(one)))
+    shots.sort(key=lambda one: (one.row.boot or "", one.moment))
     for _, of_a_boot in groupby(zip(shots, in_order(look, shots), strict=True), lambda pair: pair[0].row.boot):
         assert recogniser.gallery
         tracker, stays = Tracker(recogniser.gallery, gap), []
@@ -85,8 +82,8 @@ def _by_sight(day: Day, recogniser: Recogniser, skipped: list[str]) -> dict[str,
                     Bird(box=one.box, found=one.found, verdict=one.verdict).model_dump(mode="json") for one in sightings
                 ]
             if sightings and shot.row.utc is not None:
-                stays += tracker.close(moment(shot))
-                tracker.see(moment(shot), sightings, shot.row)
+                stays += tracker.close(shot.moment)
+                tracker.see(shot.moment, sightings, shot.row)
         for stay in stays + tracker.close():
             first, last = stay.steps[0], stay.steps[-1]
             when = {

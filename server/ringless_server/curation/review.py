@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy import Connection, exists, func, select
 
-from ringless_models.pictures import open_picture
+from ringless_models.pictures import picture_size
 from ringless_server import schema
 from ringless_server.curation.birds import bird_named, label
 from ringless_server.curation.changes import Change
@@ -44,7 +44,7 @@ def queue_sizes(connection: Connection) -> dict[str, int]:
 
 def _outline(study: Study, change: Change, picture: str, boxes: list[Box]) -> None:
     path = change.connection.scalar(select(schema.pictures.c.path).where(schema.pictures.c.id == picture))
-    size = open_picture(study.media / str(path)).size * 2
+    size = picture_size(study.media / str(path)) * 2
     within = [[min(max(0.0, value), float(side)) for value, side in zip(box, size, strict=True)] for box in boxes]
     if any(min(right - left, bottom - top) < 2 for left, top, right, bottom in within):
         raise RinglessError("a box is outside the picture, or under 2 pixels")

@@ -52,6 +52,11 @@ class Shot:
     label: Identity | None
 
     @property
+    def moment(self) -> float:
+        """Monotonic where it has a boot, as a station's pictures do."""
+        return self.row.utc or 0 if self.row.boot is None else self.row.monotonic
+
+    @property
     def is_crowded(self) -> bool:
         return len(self.birds or ()) > 1
 

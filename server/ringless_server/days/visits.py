@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 from ringless_server.days.day import SOURCES, Day, Identity, Shot, Source, first_of
@@ -62,16 +63,12 @@ def _by_model(day: Day) -> Iterator[Visit]:
         boots[shot.row.boot].append(shot)
     for said in day.model_visits:
         boot, first, seconds = said["boot"], said["monotonic"], said["seconds"]
-        own = boots[boot]
-
-        def moment(shot: Shot) -> float:
-            return shot.row.utc or 0 if shot.row.boot is None else shot.row.monotonic
-
+        own, moment = boots[boot], attrgetter("moment")
         shots = own[
             bisect_left(own, first - 0.001, key=moment) : bisect_right(own, first + seconds + 0.001, key=moment)
         ]
         tag = tag_of_visit(
-            [(moment(one), len(one.birds or ())) for one in shots], day.tags_near(boot, first, first + seconds)
+            [(one.moment, len(one.birds or ())) for one in shots], day.tags_near(boot, first, first + seconds)
         )
         alone = [one for one in shots if not one.is_crowded]
         # Pictures of one bird say nothing of a visit that overlaps another.
