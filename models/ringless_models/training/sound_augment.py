@@ -52,6 +52,7 @@ def echo(ratios: np.ndarray, random: Generator, spec: SoundInput) -> np.ndarray:
     tail = np.exp(-np.arange(_ECHO_FRAMES) * spec.frame_seconds / random.uniform(0.015, 0.09))
     share = random.uniform(0, 1.5)
     echoes = cv2.filter2D(ratios, -1, tail[None, ::-1] / tail.sum(), anchor=(_ECHO_FRAMES - 1, 0))
+    np.maximum(echoes, 0, out=echoes)
     echoes *= _speckle(1.5, ratios.shape[1], random)
     return cv2.addWeighted(ratios, 1 / (1 + share), echoes, share / (1 + share), 0)
 
