@@ -62,10 +62,16 @@ def nearer(ratios: np.ndarray, gain: float) -> np.ndarray:
     return ratios + np.maximum(ratios - 6, 0) * np.float32(gain)
 
 
-def tilt(random: Generator, decibels: float = 4) -> np.ndarray:
+def tilt(random: Generator, decibels: float = 4, knots: int = 5) -> np.ndarray:
     """A gain for each row, as another distance and another site's noise would give."""
-    curve = cv2.resize(random.normal(0, decibels, (5, 1)), (1, ROWS), interpolation=cv2.INTER_CUBIC)
+    curve = cv2.resize(random.normal(0, decibels, (knots, 1)), (1, ROWS), interpolation=cv2.INTER_CUBIC)
     return (10 ** (curve / 10)).astype(np.float32)
+
+
+def coloured(ratios: np.ndarray, random: Generator) -> np.ndarray:
+    """Trunks and the ground favour some pitches on the way to each recorder. The noise stays as it is."""
+    gains = tilt(random, random.uniform(0, 7), int(random.integers(6, 25)))
+    return ratios + np.maximum(ratios - 3, 0) * (gains - 1)
 
 
 def mix(ratios: np.ndarray, background: np.ndarray, gain: np.ndarray | float) -> np.ndarray:

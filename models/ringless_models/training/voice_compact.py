@@ -86,7 +86,7 @@ class _Windows:
             noise = augment.window(
                 noise, self._input, self._frames // 2, self._frames, np.exp(random.normal(0, 0.2)), 1
             )
-            noise = augment.nearer(noise, 10 ** random.uniform(0, 1.3))
+            noise = augment.nearer(noise, 10 ** random.uniform(0, 2.5))
         return noise
 
     def _one(self, number: int, random: Generator) -> np.ndarray:
@@ -95,6 +95,7 @@ class _Windows:
         middle = random.choice(self._starts[call]) + self._frames // 2
         pitch, pace = pitch * np.exp(random.normal(0, _WOBBLE / 2)), np.exp(random.normal(0, _WOBBLE))
         ratios = augment.window(self._calls[call], self._input, middle, self._frames, pitch, pace)
+        ratios = augment.coloured(ratios, random)
         if random.random() < 0.5:
             ratios = augment.echo(ratios, random, self._input)
         if random.random() < 0.8:
