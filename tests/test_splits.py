@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ringless_models.splits import NO_DAY, Origins, most_varied, split_by_day, spread
+from ringless_models.splits import NO_DAY, Origins, most_varied, split_by_day, spread, still_untrained
 
 
 def _origins(*groups):
@@ -48,3 +48,10 @@ def test_samples_reach_the_rare():
     assert (groups[spread(groups, 10)] == 2).sum() == 3
     looks = np.array([[0.0]] * 50 + [[5.0], [9.0]])
     assert most_varied(looks, 10) == [0, 51, 50]
+
+
+def test_going_on_holds_out_no_day_that_the_last_network_trained_on():
+    days = np.array([1, 1, 2, 2, 3, 3, 4, 4])
+    trained = np.array([1, 1, 1, 0, 0, 0, 0, 0], bool)  # One picture of day 2 came late.
+    assert days[still_untrained(np.isin(days, [2, 4]), trained, days)].tolist() == [4, 4]
+    assert still_untrained(np.isin(days, [1, 2, 4]), trained, days) is None

@@ -68,6 +68,15 @@ def split_by_day(origins: Origins, everyone: bool = False) -> tuple[np.ndarray, 
     return validation, exceptions
 
 
+def still_untrained(held: np.ndarray, trained: np.ndarray, days: np.ndarray) -> np.ndarray | None:
+    """What can stay held out from a network that has `trained` on some of it, or None if that is under half.
+
+    A day goes as a whole, since its pictures are alike.
+    """
+    kept = held & ~np.isin(days, days[held & trained])
+    return kept if 2 * kept.sum() >= held.sum() else None
+
+
 def _visits(times: np.ndarray) -> np.ndarray:
     order = np.argsort(times)
     visits = np.empty(len(times), int)

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ringless_models.gallery import Gallery
-from ringless_models.splits import NO_DAY, Origins
+from ringless_models.splits import NO_DAY, Origins, still_untrained
 from ringless_models.training.calibration import (
     Calibration,
     calibrate,
@@ -115,16 +115,15 @@ class IdentityTraining(ABC):
         return self._job.folder
 
     def _learn(self, start: Start | None) -> Learnt:
-        validation, individuals = self._validation, self._origins.individuals
-        # A network that has trained on what is now held out could not be measured.
-        if start and not (start.trained & self.held_out).any():
+        if start and (held := still_untrained(self.held_out, start.trained, self._origins.days)) is not None:
+            self.held_out, self._training, self._validation = held, ~held, self._validation & held
             self._job = replace(self._job, folder=self._job.folder / "going-on", start=start.weights)
             self._doubted, self.went_on = start.doubted & self._training, True
             calibration: Calibration | None = start.calibration
             station_trial = start.station_left_out
         else:
             calibration, station_trial = self._rehearse()
-        training = self._training & ~self._doubted
+        training, validation, individuals = self._training & ~self._doubted, self._validation, self._origins.individuals
         network, exact, int8 = self._train(self._job, training, validation, rehearsal=False)
         embeddings = self._embed(int8, "Testing the int8 file")
         gallery = self._gallery(network, embeddings, training)
