@@ -66,11 +66,11 @@ def cattle_going_on() -> list[Figure]:
 
 
 def ovenbird_going_on() -> list[Figure]:
-    """So does the last quarter of each bird's songs."""
+    """So does the last quarter of each bird's songs, if it has eight. A new bird would call for a fresh start."""
     rows, birds = sorted(_rows(ovenbird.SONGS), key=lambda row: row["recorded_at"]), defaultdict(list)
     for row in rows:
         birds[row["individual"]].append(row["song"])
-    held = {song for songs in birds.values() for song in songs[-(len(songs) // 4) :]}
+    held = {song for songs in birds.values() if len(set(songs)) >= 8 for song in songs[-(len(songs) // 4) :]}
     early, late = ([row for row in rows if (row["song"] in held) == late] for late in (False, True))
     study = ovenbird.study_with_backgrounds(WORK / "ovenbird-going-on")
     return [*_retrains(study, "voice", _instalments(early, late)), *ovenbird.accuracy(study)]

@@ -26,7 +26,10 @@ class MarginNetwork(nn.Module):
         self.centres = nn.Parameter(torch.randn(birds, variants, _DIMENSIONS) * 0.1)
 
     def loss(self, pictures: Tensor, classes: Tensor) -> Tensor:
-        cosines = functional.normalize(self.neck(self(pictures))) @ functional.normalize(self.centres.flatten(0, 1)).T
+        return self.margin_loss(self(pictures), classes)
+
+    def margin_loss(self, embeddings: Tensor, classes: Tensor) -> Tensor:
+        cosines = functional.normalize(self.neck(embeddings)) @ functional.normalize(self.centres.flatten(0, 1)).T
         return functional.cross_entropy(
             _SCALE * (cosines - _MARGIN * functional.one_hot(classes, cosines.shape[1])), classes
         )

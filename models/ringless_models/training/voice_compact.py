@@ -25,6 +25,7 @@ _WIDTH, _FEATURES = 24, 512
 _STEPS_A_BIRD, _FEWEST_STEPS, _MOST_STEPS = 150, 1000, 10_000
 _WOBBLE = 0.015
 _OTHER_BIRDS = 0.5
+_NOBODY, _STRAYS = -1, 4
 _SNRS = -0.6, 2.5
 """In bels, over the whole band."""
 
@@ -61,6 +62,13 @@ class VoiceNetwork(MarginNetwork):
 
     def forward(self, pictures: Tensor) -> Tensor:
         return self.layers(pictures)
+
+    def loss(self, pictures: Tensor, classes: Tensor) -> Tensor:
+        """A window counts by its embedding's size, so one with only other sounds in it learns a small one."""
+        embeddings, ours = self(pictures), classes != _NOBODY
+        sizes = embeddings.square().sum(1)
+        stray = sizes[~ours].sum() / (~ours).sum().clamp(min=1) / sizes[ours].mean()
+        return self.margin_loss(embeddings[ours], classes[ours]) + stray
 
 
 class _Windows:
@@ -112,7 +120,8 @@ class _Windows:
 
     def __call__(self, random: Generator) -> tuple[np.ndarray, ...]:
         classes = random.integers(len(self.names) * len(_VARIANTS), size=BATCH)
-        return np.stack([self._one(one, random) for one in classes]), classes
+        strays = [to_picture(self._background(random)) for _ in range(_STRAYS)]
+        return np.stack([*(self._one(one, random) for one in classes), *strays]), np.r_[classes, [_NOBODY] * _STRAYS]
 
 
 class CompactVoiceRecipe:
