@@ -129,3 +129,14 @@ def test_a_folder_that_holds_the_study_is_imported_without_the_studys_own_copies
     assert [(one.added, one.already, one.skipped) for one in (first, again)] == [(5, 1, []), (0, 6, [])]
     assert sorted(row.individual for row in rows(study, schema.labels)) == ["Ada"] * 3 + ["Bo"] * 2
     assert len(list(study.media.rglob("*.jpg"))) == 5
+
+
+def test_a_picture_whose_file_was_lost_comes_back_when_it_is_imported_again(study, tmp_path):
+    write_noise(tmp_path / "birds" / "Ada" / "1.jpg", 1)
+    pictures.import_pictures(study, [tmp_path / "birds"])
+    (study.media / rows(study, schema.pictures)[0].path).unlink()
+    with study.store.begin() as connection:
+        connection.execute(schema.pictures.update().values(arrived=None))
+    assert pictures.import_pictures(study, [tmp_path / "birds"]).added == 1
+    (row,) = rows(study, schema.pictures)
+    assert row.arrived and (study.media / row.path).exists()

@@ -14,11 +14,14 @@ from ringless_shared.errors import RinglessError
 
 MAX_PIXELS = 80_000_000
 
+# Cameras' odd EXIF is ordinary. Filtering for each picture, from several threads, would leave every warning silenced.
+warnings.filterwarnings("ignore", module=r"PIL\.")
+
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as picture:
+        with Image.open(path) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise RinglessError(f"{path} has more than {MAX_PIXELS:,} pixels")
             yield picture

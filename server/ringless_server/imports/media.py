@@ -108,7 +108,8 @@ def take_pictures(study: Study, items: list[Listed], cropped: bool, skipped: lis
     pictures, hashed = schema.pictures, list(successes(_sha256, items, skipped))
     with study.store.connect() as connection:
         query = select(pictures).where(pictures.c.sha256.in_([sha256 for _, sha256 in hashed]))
-        rows = {row.sha256: row._asdict() for row in connection.execute(query) if row.arrived is not None}
+        found = connection.execute(query).all()
+    rows = {row.sha256: row._asdict() for row in found if row.arrived is not None}
     firsts = {sha256: item for item, sha256 in reversed(hashed) if sha256 not in rows}
     lacking = [(item, sha256) for item, sha256 in hashed if firsts.get(sha256) is item]
     new = {row["sha256"]: row for _, row in successes(partial(_copy, study, cropped), lacking, skipped)}
@@ -116,6 +117,10 @@ def take_pictures(study: Study, items: list[Listed], cropped: bool, skipped: lis
     with study.store.begin() as connection:
         add_new(connection, pictures, [row | {"arrived": time.time()} for row in new.values()])
         places = [(row["station"], row["day"]) for row in new.values()]
+        for lost in (row for row in found if row.trigger == "import" and row.sha256 in new):  # As after a restore.
+            regained = {"path": new[lost.sha256]["path"], "arrived": time.time()}
+            connection.execute(pictures.update().where(pictures.c.id == lost.id).values(regained))
+            places.append((lost.station, lost.day))
         for item, sha256 in hashed:
             if (row := rows.get(sha256)) is None:
                 skipped += [f"{item.path} is a copy of {firsts[sha256].path}"] * (firsts[sha256] is not item)
