@@ -10,12 +10,13 @@ import cattle
 import ovenbird
 from harness import WORK, Figure, once, read_csv, ringless, study_in
 from ringless_server.bundles import choose_bundle
+from ringless_server.retrain.going_on import MOST_TIMES
 from ringless_server.retrain.provenance import read_provenance
 from ringless_server.study import Study
 from ringless_shared.tables import write_table
 
 Rows = list[dict[str, str]]
-_TIMES = 20
+_PARTS = 20
 
 
 def _rows(data: Path) -> Rows:
@@ -54,11 +55,11 @@ def one_more_day() -> list[Figure]:
 
 
 def _instalments(early: Rows, late: Rows) -> list[Rows]:
-    return [early, *(part.tolist() for part in np.array_split(np.array(late), _TIMES))]
+    return [early, *(part.tolist() for part in np.array_split(np.array(late), _PARTS)[:MOST_TIMES])]
 
 
 def cattle_going_on() -> list[Figure]:
-    """The last two training days come bit by bit, for as many retrains as may go on."""
+    """The last two training days come a twentieth at a time, for as many retrains as may go on."""
     rows, study = sorted(_rows(cattle.FACES), key=lambda row: row["day"]), study_in(WORK / "cattle-going-on")
     days = sorted({row["day"] for row in rows})
     early = [row for row in rows if row["day"] < days[-2]]

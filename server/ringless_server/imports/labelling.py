@@ -1,5 +1,7 @@
 """Giving imported pictures and calls their labels, without ever overwriting one by accident."""
 
+import sqlite3
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -16,7 +18,10 @@ class Labelling:
 
     def __init__(self, key: Column[Any], relabel: bool) -> None:
         self._key, self._relabel = key, relabel
-        self._named: dict[str, str] = {}
+        # The first name that this import gave each thing, in a temporary file since there may be millions.
+        self._named = sqlite3.connect("", check_same_thread=False)
+        self._named.execute("CREATE TABLE named (thing TEXT PRIMARY KEY, name TEXT) WITHOUT ROWID")
+        weakref.finalize(self, self._named.close)
         self._labels: dict[str, str] = {}
         self._changed: set[str] = set()
 
@@ -41,11 +46,12 @@ class Labelling:
         label = self._labels.get(thing)
         if item.individual is None:
             return label
-        if self._named.setdefault(thing, item.individual) != item.individual:
+        self._named.execute("INSERT OR IGNORE INTO named VALUES (?, ?)", (thing, item.individual))
+        (first,) = self._named.execute("SELECT name FROM named WHERE thing = ?", [thing]).fetchone()
+        if first != item.individual:
             self._labels.pop(thing, None)
             self._changed.add(thing)
-            both = f"{self._named[thing]} and {item.individual}"
-            raise RinglessError(f"{item.path} is listed as both {both}, so it has no label")
+            raise RinglessError(f"{item.path} is listed as both {first} and {item.individual}, so it has no label")
         if label not in (None, item.individual) and not self._relabel:
             raise RinglessError(f"{item.path} is already labelled {label}; --relabel makes it {item.individual}")
         if label != item.individual:

@@ -1,5 +1,6 @@
 """`ringless import pictures`."""
 
+import gc
 from pathlib import Path
 
 from sqlalchemy import select
@@ -55,6 +56,9 @@ def import_pictures(
                 summary.count(new)
                 birds.add(item.individual)
                 undated += bool(item.individual and row["day"] is None)
+        # The connections' caches, and garbage that the command seldom looks for, would grow with the import.
+        study.store.dispose()
+        gc.collect(0)
         if join is not None:
             timed = successes(lambda one: camera_utc(study.zone, one.item), taken, summary.skipped)
             times |= {one.row["id"]: utc for one, utc in timed if utc is not None}

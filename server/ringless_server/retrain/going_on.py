@@ -11,7 +11,10 @@ from ringless_server.retrain.making import Making
 from ringless_server.retrain.provenance import Made
 from ringless_server.retrain.seen import Seen
 
-_MOST_GROWTH, _MOST_CORRECTED, _MOST_TIMES = 1.5, 0.02, 20
+MOST_TIMES = 5
+"""Only a rehearsal meets strangers, and a network that goes on for longer comes to name more of them."""
+
+_MOST_GROWTH, _MOST_CORRECTED = 1.5, 0.02
 _SAME = {"settings", "seed", "steps", "weights"}
 
 
@@ -33,7 +36,7 @@ def start_from(
         or {one.individual for one in now} != set(figures.trained_on)
         or len(now) > _MOST_GROWTH * before.fresh_from
         or corrected > _MOST_CORRECTED * len(now)
-        or before.gone_on >= _MOST_TIMES
+        or before.gone_on >= MOST_TIMES
     ):
         return None
     trained, doubted = {one.file for one in earlier if one.use == "training"}, set(figures.set_aside)
