@@ -49,7 +49,7 @@ def defaults() -> list[Figure]:
     import torch
 
     from ringless_models.training import detector_recipe, finder_recipe, loop, margin
-    from ringless_server.cli import app
+    from ringless_server.cli import program
 
     shares = {}
 
@@ -80,7 +80,7 @@ def defaults() -> list[Figure]:
         # Sight comes first, since a finder trained so briefly finds no birds for it.
         for part in ("sight", "voice", "detector", "finder"):
             options = ["--only", part, "--fresh", "--steps", str(_STEPS), "--study", str(study.folder)]
-            app(["retrain", *options], standalone_mode=False)
+            program()(["retrain", *options], standalone_mode=False)
         shares.pop("the rehearsal", None)
         figures = [
             Figure(f"{stage}: the bare passes' share of a step", one, least=0.8) for stage, one in shares.items()

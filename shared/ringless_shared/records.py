@@ -3,7 +3,7 @@
 import secrets
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, TypeAdapter, model_validator
+from pydantic import ConfigDict, Field, TypeAdapter, model_validator
 
 from ringless_shared.frozen import Frozen
 
@@ -167,4 +167,4 @@ class Sound(Frozen):
 
 
 Record = Annotated[Read | Picture | Identification | Visit | Sound | ClockFix, Field(discriminator="kind")]
-RECORD: TypeAdapter[Record] = TypeAdapter(Record)
+RECORD: TypeAdapter[Record] = TypeAdapter(Record, config=ConfigDict(defer_build=True))

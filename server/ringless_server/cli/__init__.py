@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -38,10 +39,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-app = command_group("Tell individual wild birds apart.")
-
-
-@app.callback(cls=_ByTask)
 def _before_a_command(
     study: StudyFolder = None,
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the release.")] = False,
@@ -49,8 +46,15 @@ def _before_a_command(
     remember_study(study)
 
 
-for part in (studies, stations, data, exports, bundles, models, sound, safekeeping):
-    app.add_typer(part.app)
+def program(asked: str = "") -> typer.Typer:
+    """If `asked` is a command, only its own group is put together, which saves a twentieth of a short command."""
+    parts = [part.app for part in (studies, stations, data, exports, bundles, models, sound, safekeeping)]
+    own = [part for part in parts for one in part.registered_commands if getattr(one.callback, "__name__", 0) == asked]
+    app = command_group("Tell individual wild birds apart.")
+    app.callback(cls=TyperGroup if own else _ByTask)(_before_a_command)
+    for part in own or parts:
+        app.add_typer(part)
+    return app
 
 
 def main() -> None:
@@ -58,4 +62,4 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # Looking for them reads every installed package.
-    run_command(app, "server")
+    run_command(program("".join(sys.argv[1:2])), "server")
