@@ -17,16 +17,16 @@ lint: .venv/installed
 
 # ROWS picks some of a check's rows, as in `make accuracy ROWS=cattle`.
 accuracy: .venv/installed
-	$(BIN)/python benchmarks/accuracy.py $(ROWS)
+	$(BIN)/python -m benchmarks.accuracy $(ROWS)
 
 bench: .venv/installed
-	$(BIN)/python benchmarks/bench.py $(ROWS)
+	$(BIN)/python -m benchmarks.speed $(ROWS)
 
 faults: .venv/installed
-	$(BIN)/python benchmarks/faults.py $(ROWS)
+	$(BIN)/python -m benchmarks.faults $(ROWS)
 
 image-test: .venv/installed
-	$(BIN)/python benchmarks/image.py $(ROWS)
+	$(BIN)/python -m benchmarks.image $(ROWS)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

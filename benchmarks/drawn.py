@@ -2,11 +2,11 @@
 
 from datetime import date, timedelta
 
-from harness import WORK, once, ringless, study_in
+from benchmarks.harness import WORK, once, ringless, study_in
 from ringless_server.demo.listening import import_last_season
 from ringless_server.demo.season import draw_season
-from ringless_server.study import Study
-from ringless_shared import settings
+from ringless_server.study.folder import Study
+from ringless_shared.settings import files as settings
 
 BIRDS = range(1, 10)
 FIRST_DAY = date(2025, 5, 1)

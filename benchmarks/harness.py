@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from ringless_server.demo.processes import free_ports
-from ringless_server.study import Study
-from ringless_shared import settings
+from ringless_server.study.folder import Study
+from ringless_shared.settings import files as settings
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 WORK = Path(__file__).resolve().parents[1] / ".work"

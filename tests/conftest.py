@@ -14,15 +14,15 @@ from gpiozero import Device
 from gpiozero.pins.mock import MockFactory
 from hypothesis import settings
 
-from harness import copy_of
+from benchmarks.harness import copy_of
 from ringless_models.training_settings import DetectorSettings, FinderSettings, SightSettings, VoiceSettings
 from ringless_server.cli import main
 from ringless_server.demo.listening import import_last_season
 from ringless_server.demo.season import draw_season
 from ringless_server.imports.boxes import import_boxes
 from ringless_server.imports.pictures import import_pictures
-from ringless_server.retrain.pipeline import Options, retrain
-from ringless_server.study import Study
+from ringless_server.study.folder import Study
+from ringless_server.training.pipeline import Options, retrain
 from scaffold import KNOWN, STRANGERS, make_study
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)

@@ -11,12 +11,12 @@ from PIL import Image
 from sqlalchemy import select
 
 from ringless_server.demo.processes import free_ports
-from ringless_server.stations import add_station
-from ringless_server.study import Study
-from ringless_server.study_settings import EmbeddedBroker, StudySettings
-from ringless_shared import settings
+from ringless_server.fleet.credentials import add_station
+from ringless_server.study.folder import Study
+from ringless_server.study.settings import EmbeddedBroker, StudySettings
 from ringless_shared.records import WHOLE_PICTURE, Picture, Read, Stamp
-from ringless_shared.station_settings import StationSettings
+from ringless_shared.settings import files as settings
+from ringless_shared.settings.station import StationSettings
 
 KNOWN, STRANGERS = range(1, 10), range(101, 104)
 BOOT = "b" * 32
@@ -89,21 +89,21 @@ def wait_for(condition, seconds=90):
 
 def send(study, station, records, files=()):
     """Store records, and pictures' files, as if a station had sent them."""
-    from ringless_server import ingest
-    from ringless_shared.messages import Batch
-    from ringless_shared.transfer import Chunk
+    from ringless_server.ingest import storing
+    from ringless_shared.protocol.messages import Batch
+    from ringless_shared.protocol.transfer import Chunk
 
     for start in range(0, len(records), 200):
-        ingest.store_records(
+        storing.store_records(
             study, station, Batch(records=[one.model_dump(mode="json") for one in records[start:][:200]])
         )
     for picture, content in files:
-        ingest.store_chunks(study, [(station, Chunk(picture.id, 0, content))])
+        storing.store_chunks(study, [(station, Chunk(picture.id, 0, content))])
 
 
 def publish(study, models, files):
     """A bundle made by hand, from files' contents by name."""
-    from ringless_server.bundles import new_draft, next_name, seal
+    from ringless_server.registry.bundles import new_draft, next_name, seal
 
     draft, name = new_draft(study), next_name(study)
     for file, content in files.items():
@@ -113,7 +113,7 @@ def publish(study, models, files):
 
 
 def a_heartbeat(**changes):
-    from ringless_shared.messages import Heartbeat
+    from ringless_shared.protocol.messages import Heartbeat
 
     counts = dict.fromkeys(("unsent", "unrecognised", "not_taken", "free_bytes", "serial"), 0)
     plain = {"version": "1", "running": None, "received": None, "refusal": None, "reader": True}
@@ -122,7 +122,7 @@ def a_heartbeat(**changes):
 
 def altered(study, name, **files):
     """A new bundle like another, self-test and all, but for some files. Their names have _ for the dot."""
-    from ringless_shared import bundle
+    from ringless_shared.protocol import bundle
 
     source = study.bundles / name
     manifest, contents = bundle.verify(source, None), {file.name: file.read_bytes() for file in source.iterdir()}

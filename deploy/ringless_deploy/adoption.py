@@ -7,9 +7,10 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
-from ringless_shared import durable, settings
 from ringless_shared.errors import RinglessError
-from ringless_shared.station_settings import StationSettings
+from ringless_shared.io import durable
+from ringless_shared.settings import files as settings
+from ringless_shared.settings.station import StationSettings
 
 PROBLEM = "PROBLEM.txt"
 KEPT = "(kept by the station)"

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from ringless_deploy.adoption import adopt
 from ringless_deploy.programs import run
-from ringless_shared import durable
 from ringless_shared.errors import RinglessError
-from ringless_shared.station_settings import SETTINGS_REFUSED, WifiSettings
+from ringless_shared.io import durable
+from ringless_shared.settings.station import SETTINGS_REFUSED, WifiSettings
 
 _BOOT, _SETTINGS = Path("/boot/firmware"), Path("/etc/ringless/station.toml")
 _HOST_KEY = Path("/data/ssh/host_key")

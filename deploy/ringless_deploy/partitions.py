@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ringless_deploy.programs import run
-from ringless_shared import durable
 from ringless_shared.errors import RinglessError
+from ringless_shared.io import durable
 
 MB = 1 << 20
 BOOT, ROOT, DATA = "boot.vfat", "root.ext4", "data.ext4"

@@ -7,8 +7,9 @@ from pathlib import Path
 from ringless_deploy import partitions
 from ringless_deploy.adoption import candidates, for_a_card
 from ringless_deploy.programs import need, run
-from ringless_shared import durable, settings
 from ringless_shared.errors import RinglessError
+from ringless_shared.io import durable
+from ringless_shared.settings import files as settings
 
 
 def personalise(target: Path, file: Path, output: Path | None) -> Path:

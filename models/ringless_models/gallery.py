@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ringless_models.adequacy import log_odds, scaled, scaling
-from ringless_shared import durable
+from ringless_shared.io import durable
 from ringless_shared.records import NOT_OURS, UNKNOWN, Verdict
 
 NEVER = 2.0

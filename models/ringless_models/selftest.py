@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from ringless_models.recogniser import Recogniser
-from ringless_models.sight import cut_out
-from ringless_shared.bundle import SoundInput
-from ringless_shared.orders import SelfTest
+from ringless_models.vision.recogniser import Recogniser
+from ringless_models.vision.sight import cut_out
+from ringless_shared.protocol.bundle import SoundInput
+from ringless_shared.protocol.orders import SelfTest
 
 if TYPE_CHECKING:
     from ringless_models.sound.listener import Listener

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ringless_models.pictures import open_picture
+from ringless_models.vision.pictures import open_picture
 
 NO_DAY = 0
 _SHARE = 0.1

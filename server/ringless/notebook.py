@@ -8,19 +8,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from ringless_models.census import Census
-from ringless_models.lamda import Lamda
-from ringless_models.recogniser import Recogniser
+from ringless_models.clustering.census import Census
+from ringless_models.clustering.lamda import Lamda
 from ringless_models.sound.listener import Listener
-from ringless_server import study
-from ringless_server.bundles import choose_bundle
-from ringless_server.census import calls
-from ringless_server.census.counting import Method
-from ringless_server.exports.choice import choose
-from ringless_server.exports.sheets import SHEETS
-from ringless_server.identify import bird_identifier
-from ringless_server.identify_calls import call_identifier
-from ringless_server.tabulate import tabulate
+from ringless_models.vision.recogniser import Recogniser
+from ringless_server.exports.export_filter import choose
+from ringless_server.exports.tables import SHEETS
+from ringless_server.inference.census import calls
+from ringless_server.inference.census.counting import Method
+from ringless_server.inference.identify import bird_identifier
+from ringless_server.inference.identify_calls import call_identifier
+from ringless_server.inference.tabulate import tabulate
+from ringless_server.registry.bundles import choose_bundle
+from ringless_server.study import folder as study
 from ringless_shared.errors import RinglessError
 
 __all__ = ["Census", "Lamda", "RinglessError", "Study", "open_study"]

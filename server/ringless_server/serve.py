@@ -10,12 +10,12 @@ from typing import Any
 import uvicorn
 from filelock import FileLock, Timeout
 
-from ringless_server.broker import embedded_broker
-from ringless_server.certificates import fingerprint
-from ringless_server.exchange import Exchange
-from ringless_server.study import Study
+from ringless_server.ingest.broker import embedded_broker
+from ringless_server.ingest.exchange import Exchange
+from ringless_server.study.certificates import fingerprint
+from ringless_server.study.folder import Study
 from ringless_server.web.app import make_app
-from ringless_server.web.desk import Desk
+from ringless_server.web.dashboard import Desk
 from ringless_shared.errors import RinglessError
 from ringless_shared.systemd import notify
 

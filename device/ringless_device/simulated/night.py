@@ -3,13 +3,13 @@
 import tempfile
 from pathlib import Path
 
-from ringless_device.journal import Journal
-from ringless_device.locks import hold
 from ringless_device.simulated.daemons import Daemons
 from ringless_device.simulated.tape import load_tape
+from ringless_device.storage.journal import Journal
+from ringless_device.storage.locks import hold
 from ringless_shared.errors import RinglessError
-from ringless_shared.settings import load
-from ringless_shared.station_settings import StationSettings
+from ringless_shared.settings.files import load
+from ringless_shared.settings.station import StationSettings
 
 
 def replay_night(files: list[Path], settings_file: Path, data: Path, await_bundle: bool, deliver: bool) -> int:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from datetime import date, datetime, time
 from pathlib import Path
 
-from ringless_models.pictures import open_picture, to_jpeg, video_frames
-from ringless_shared.dates import Order
+from ringless_models.vision.pictures import open_picture, to_jpeg, video_frames
 from ringless_shared.errors import RinglessError
-from ringless_shared.folders import VIDEOS, walk
-from ringless_shared.media_lists import Listed, list_media
-from ringless_shared.media_names import read_name
+from ringless_shared.io.dates import Order
+from ringless_shared.io.folders import VIDEOS, walk
+from ringless_shared.io.media_lists import Listed, list_media
+from ringless_shared.io.media_names import read_name
 from ringless_shared.records import NOT_OURS
 from ringless_shared.tags import parse_tag
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ringless_device.camera import GLIMPSE
+from ringless_device.hardware.camera import GLIMPSE
 from ringless_shared.records import Stamp
 
 _UTC, _BOOTED, _CUE, _SEEN, _VIEW = range(5)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import soxr
 
-from ringless_device.microphone import Block
+from ringless_device.hardware.microphone import Block
 from ringless_models.sound.files import pieces
 from ringless_models.sound.origin import origin_of
 from ringless_shared.records import Stamp

@@ -7,7 +7,7 @@ import numpy as np
 
 from ringless_models.runtime import Runtime
 from ringless_models.sound.spectrogram import moving_mean
-from ringless_shared.bundle import DetectorSpec, SoundInput
+from ringless_shared.protocol.bundle import DetectorSpec, SoundInput
 
 BLOCK = 1024
 """Frames that the model takes at once: four calls' length, which is about a minute of a kiwi's night."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ringless_models.sound.clip import Clip
 from ringless_models.sound.spectrogram import best_stretch, call_ratios, excess
-from ringless_shared.bundle import SoundInput
+from ringless_shared.protocol.bundle import SoundInput
 
 _WIND_HZ = 300
 _LEAST_STRENGTH = 0.02

@@ -6,7 +6,7 @@ from PIL import Image
 
 from ringless_models.sound.clip import Clip
 from ringless_models.sound.spectrogram import full_power
-from ringless_shared.bundle import SoundInput
+from ringless_shared.protocol.bundle import SoundInput
 
 _TINY = 1e-20
 _COLOURS = np.array([[0, 0, 0], [255, 0, 0], [0, 255, 0], [0, 0, 255]])

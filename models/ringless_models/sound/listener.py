@@ -12,8 +12,8 @@ from ringless_models.sound.clip import Clip
 from ringless_models.sound.detector import Detector
 from ringless_models.sound.scanner import Call, Scanner, scan_file
 from ringless_models.sound.voice import Voice
-from ringless_shared import bundle
 from ringless_shared.errors import RinglessError
+from ringless_shared.protocol import bundle
 from ringless_shared.records import ANY_CALL, DUET, Verdict
 
 

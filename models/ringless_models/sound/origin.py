@@ -12,7 +12,7 @@ import guano
 
 from ringless_models.sound.files import comment
 from ringless_shared.errors import RinglessError
-from ringless_shared.media_names import read_name
+from ringless_shared.io.media_names import read_name
 
 _AUDIOMOTH = re.compile(
     r"Recorded at (\d\d:\d\d:\d\d)(?:\.\d+)? (\d\d/\d\d/\d{4}) "

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ringless_models.sound.clip import Clip
-from ringless_shared.bundle import SoundInput
+from ringless_shared.protocol.bundle import SoundInput
 
 ROWS = 64
 _SMOOTHED = 8

@@ -3,12 +3,12 @@
 import numpy as np
 
 from ringless_models.gallery import unit
-from ringless_models.preprocessing import to_input
 from ringless_models.runtime import Runtime
 from ringless_models.sound.clip import Clip
 from ringless_models.sound.krgb import call_picture, call_samples
 from ringless_models.sound.spectrogram import call_ratios, excess, peak
-from ringless_shared.bundle import Preprocessing, VoiceSpec
+from ringless_models.vision.preprocessing import to_input
+from ringless_shared.protocol.bundle import Preprocessing, VoiceSpec
 
 _RANGE = 10 ** (-22 / 10)
 """What is this far under a window's peaks is left out, so that a near bird looks like a far one."""

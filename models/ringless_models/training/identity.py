@@ -16,8 +16,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ringless_models.gallery import Gallery
-from ringless_models.splits import NO_DAY, Origins, still_untrained
-from ringless_models.training.calibration import (
+from ringless_models.metrics.calibration import (
     Calibration,
     calibrate,
     carried_over,
@@ -25,8 +24,9 @@ from ringless_models.training.calibration import (
     choose_strangers,
     mistakability,
 )
-from ringless_models.training.label_noise import suspects
-from ringless_models.training.rate import Rate
+from ringless_models.metrics.label_noise import suspects
+from ringless_models.metrics.rate import Rate
+from ringless_models.splits import NO_DAY, Origins, still_untrained
 from ringless_shared.frozen import Frozen
 from ringless_shared.records import NOT_OURS
 

@@ -14,9 +14,9 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
-from ringless_models.training import team
-from ringless_shared import durable
+from ringless_models.training import distributed
 from ringless_shared.errors import RinglessError
+from ringless_shared.io import durable
 
 Item = TypeVar("Item")
 Draw = Callable[[np.random.Generator], tuple[np.ndarray, ...]]
@@ -52,14 +52,16 @@ def best_device() -> torch.device:
 
 
 def save_state(state: dict[str, Any], path: Path) -> None:
-    if team.leads():
+    if distributed.leads():
         with durable.drafting(path) as file:
             torch.save(state, file)
 
 
 def load_state(path: Path) -> dict[str, Any]:
     """The leader's, or nothing if it has none."""
-    return team.from_leader(lambda: torch.load(path, map_location="cpu", weights_only=True) if path.exists() else {})
+    return distributed.from_leader(
+        lambda: torch.load(path, map_location="cpu", weights_only=True) if path.exists() else {}
+    )
 
 
 def warm_cosine(step: int, steps: int) -> float:
@@ -103,9 +105,9 @@ def fit(
     checkpoint = job.folder / f"{stage.replace(' ', '-')}.pt"
     done = 0
     job.folder.mkdir(parents=True, exist_ok=True)
-    if team.size() > 1:
-        team.agree("what they train", [job.folder.name, stage, int(steps)])
-        network.load_state_dict(team.from_leader(network.state_dict))
+    if distributed.size() > 1:
+        distributed.agree("what they train", [job.folder.name, stage, int(steps)])
+        network.load_state_dict(distributed.from_leader(network.state_dict))
     if state := load_state(checkpoint):
         network.load_state_dict(state["network"])
         optimiser.load_state_dict(state["optimiser"])
@@ -120,7 +122,7 @@ def fit(
     saved = time.monotonic()
     for step, batch in enumerate(job.progress(batches, f"Training {stage}", steps, done), done):
         torch.manual_seed(job.seed + step)
-        (inputs, *targets), weight = team.share_of(batch)
+        (inputs, *targets), weight = distributed.share_of(batch)
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * schedule(step, steps)
         inputs = inputs.to(device, memory_format=torch.channels_last)
@@ -129,7 +131,7 @@ def fit(
             raise RinglessError(f"training {stage} diverged at step {step}. Check the starting weights.")
         optimiser.zero_grad()
         loss.backward()
-        team.pool(network, weight)
+        distributed.pool(network, weight)
         optimiser.step()
         if step + 1 == steps or time.monotonic() - saved > _SAVE_EVERY_SECONDS:
             state = {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "done": step + 1}

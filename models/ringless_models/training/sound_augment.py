@@ -8,7 +8,7 @@ import torch
 from numpy.random import Generator
 
 from ringless_models.sound.spectrogram import ROWS
-from ringless_shared.bundle import SoundInput
+from ringless_shared.protocol.bundle import SoundInput
 
 _ECHO_FRAMES = 48
 _POOL = ROWS * 4096

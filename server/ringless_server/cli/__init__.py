@@ -9,7 +9,17 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from ringless_server.cli import bundles, data, exports, fleet, models, safekeeping, sound, stations, studies  # noqa: F401 (fleet adds to stations)
+from ringless_server.cli import (
+    backup,
+    bundles,
+    data,
+    exports,
+    fleet,  # noqa: F401 (it adds to `stations`)
+    models,
+    sound,
+    stations,
+    studies,
+)
 from ringless_server.cli.options import StudyFolder, command_group, remember_study
 from ringless_shared.errors import run_command
 
@@ -48,7 +58,7 @@ def _before_a_command(
 
 def program(asked: str = "") -> typer.Typer:
     """If `asked` is a command, only its own group is put together, which saves a twentieth of a short command."""
-    parts = [part.app for part in (studies, stations, data, exports, bundles, models, sound, safekeeping)]
+    parts = [part.app for part in (studies, stations, data, exports, bundles, models, sound, backup)]
     own = [part for part in parts for one in part.registered_commands if getattr(one.callback, "__name__", 0) == asked]
     app = command_group("Tell individual wild birds apart.")
     app.callback(cls=TyperGroup if own else _ByTask)(_before_a_command)

@@ -10,7 +10,7 @@ from ringless_server.cli.options import Group, StudyFolder, command_group, open_
 from ringless_shared.errors import RinglessError
 
 if TYPE_CHECKING:
-    from ringless_server.study import Study
+    from ringless_server.study.folder import Study
 
 app = command_group()
 
@@ -19,8 +19,8 @@ Wait = Annotated[float, typer.Option(min=0, help="Seconds to wait for stations t
 
 
 def _show_rollout(study: "Study", name: str, wait: float) -> None:
-    from ringless_server.deployments import taken_back
-    from ringless_server.status import is_served, station_statuses
+    from ringless_server.fleet.deployments import taken_back
+    from ringless_server.monitoring.status import is_served, station_statuses
 
     print(f"Deployed bundle {name}", flush=True)
     deadline = time.monotonic() + wait
@@ -37,8 +37,8 @@ def _show_rollout(study: "Study", name: str, wait: float) -> None:
 
 
 def _conclude(study: "Study", bundle: Path, notes: list[str], group: str, deploy: bool, wait: float) -> None:
-    from ringless_server.deployments import deployed
-    from ringless_server.gate import gate
+    from ringless_server.evaluation import gate
+    from ringless_server.fleet.deployments import deployed
 
     decision = gate.decide(study, bundle, group)
     print(*notes, *gate.describe(decision), f"Bundle {bundle.name}; its report is {bundle / 'report.html'}", sep="\n")
@@ -67,18 +67,18 @@ def retrain(
 ) -> None:
     """Train what has new data, quantise, evaluate, and write a bundle with its report."""
     opened = open_study(study)
-    from ringless_models.training import team
-    from ringless_server.retrain import pipeline
-    from ringless_server.retrain.need import reasons_to_retrain
+    from ringless_models.training import distributed
+    from ringless_server.training import pipeline
+    from ringless_server.training.reasons import reasons_to_retrain
 
     options = pipeline.Options(only, recipe, weights, steps, format, group, seed, fresh or if_needed)
-    with team.joined():
-        reasons = team.from_leader(lambda: reasons_to_retrain(opened, group)) if if_needed else None
-        if reasons is not None and team.leads():
+    with distributed.joined():
+        reasons = distributed.from_leader(lambda: reasons_to_retrain(opened, group)) if if_needed else None
+        if reasons is not None and distributed.leads():
             print(*reasons or ["No retrain is needed: there is no drift, and no new bird."], sep="\n", flush=True)
         if reasons == []:
             return
-        if not team.leads():
+        if not distributed.leads():
             return pipeline.help_retrain(opened, options)
         bundle, notes = pipeline.retrain(opened, options)
     _conclude(opened, bundle, notes, group, deploy, wait)
@@ -87,7 +87,7 @@ def retrain(
 @app.command()
 def enrol(deploy: Deploy = False, group: Group = "", wait: Wait = 120, study: StudyFolder = None) -> None:
     """Add newly tagged or named birds to the gallery, with no training."""
-    from ringless_server.retrain.enrol import enrol
+    from ringless_server.training.enrol import enrol
 
     opened = open_study(study)
     _conclude(opened, *enrol(opened, group), group, deploy, wait)
@@ -104,8 +104,8 @@ def deploy(
     study: StudyFolder = None,
 ) -> None:
     """Send a bundle to one station and, when it is steady there, to the rest."""
-    from ringless_server.bundles import choose_bundle, newest_bundle
-    from ringless_server.gate import gate
+    from ringless_server.evaluation import gate
+    from ringless_server.registry.bundles import choose_bundle, newest_bundle
 
     opened = open_study(study)
     if force and bundle is None:
@@ -119,7 +119,7 @@ def deploy(
         name = gate.deploy_by_name(opened, choose_bundle(opened, bundle), group, at_once, force)
     _show_rollout(opened, name, wait)
     if stick:
-        from ringless_server.stick_orders import put_orders
+        from ringless_server.fleet.stick_orders import put_orders
 
         print(f"Put bundle {' and '.join(put_orders(opened, stick)) or 'none'} on {stick}")
 
@@ -127,7 +127,7 @@ def deploy(
 @app.command()
 def rollback(group: Group = "", wait: Wait = 120, study: StudyFolder = None) -> None:
     """Send the stations back to the bundle deployed before."""
-    from ringless_server.deployments import roll_back
+    from ringless_server.fleet.deployments import roll_back
 
     opened = open_study(study)
     _show_rollout(opened, roll_back(opened, group), wait)
@@ -144,16 +144,16 @@ def accuracy(
     from rich.table import Table
     from rich.text import Text
 
-    from ringless_server import live
-    from ringless_shared.tables import write_table
+    from ringless_server.evaluation import live_accuracy
+    from ringless_shared.io.tables import write_table
 
     keys = ["bundle", *dict.fromkeys(by or ["station"])]
     if set(keys[1:]) - {"station", "bird", "day"}:
         raise RinglessError("--by takes station, bird or day")
-    live.mark_all_visits(opened := open_study(study))
+    live_accuracy.mark_all_visits(opened := open_study(study))
     with opened.store.connect() as connection:
-        tallies = live.tally(
-            live.tested_visits(opened, connection), lambda one: tuple(getattr(one, key) for key in keys)
+        tallies = live_accuracy.tally(
+            live_accuracy.tested_visits(opened, connection), lambda one: tuple(getattr(one, key) for key in keys)
         )
     header = [*keys, "visits", "right", "wrong", "unknown", "visits_by_new_birds", "new_birds_named"]
     rows = [

@@ -32,7 +32,7 @@ def summarise(summary: "Summary", things: str) -> None:
 
 
 def checked_name(text: str) -> str:
-    from ringless_shared.media_lists import individual_name
+    from ringless_shared.io.media_lists import individual_name
 
     if name := individual_name(text, "the name"):
         return name
@@ -141,7 +141,7 @@ def score(
     study: StudyFolder = None,
 ) -> None:
     """Mark what stations sent back during a replay against who was really there."""
-    from ringless_server.score import score_replays
+    from ringless_server.evaluation.score import score_replays
 
     by_picture, by_visit = score_replays(open_study(study), truths, bundle)
     print(*by_picture.describe("pictures"), *by_visit.describe("visits"), sep="\n")
@@ -150,7 +150,7 @@ def score(
 @app.command()
 def strangers(study: StudyFolder = None) -> None:
     """Group untagged birds that keep coming back into candidates for you to name."""
-    from ringless_server.strangers import PAGE, find_candidates
+    from ringless_server.inference.strangers import PAGE, find_candidates
 
     opened = open_study(study)
     for number, visits in enumerate(candidates := find_candidates(opened), 1):
@@ -171,11 +171,11 @@ def name(
     if census and without:
         raise RinglessError("to leave calls out, delete their rows from the census's CSV")
     if census:
-        from ringless_server.census.naming import name_cluster
+        from ringless_server.inference.census.naming import name_cluster
 
         labelled = f"{name_cluster(open_study(study), census, candidate, name)} calls"
     else:
-        from ringless_server.strangers import name_candidate
+        from ringless_server.inference.strangers import name_candidate
 
         labelled = f"{name_candidate(open_study(study), candidate, name, without or [])} pictures"
     print(f"Labelled {labelled} as {name}. `ringless enrol` or `ringless retrain` will use them.")

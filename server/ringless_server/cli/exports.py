@@ -10,7 +10,7 @@ from ringless_server.cli.options import BundleName, Day, StudyFolder, command_gr
 from ringless_shared.errors import RinglessError
 
 if TYPE_CHECKING:
-    from ringless_server.exports.choice import Choice
+    from ringless_server.exports.export_filter import Choice
 
 app = command_group()
 
@@ -53,8 +53,8 @@ def export(
     study: StudyFolder = None,
 ) -> None:
     """Write the study's data for R, MARK, Raven and others."""
-    from ringless_server.exports.choice import choose
-    from ringless_server.exports.sheets import SHEETS
+    from ringless_server.exports.export_filter import choose
+    from ringless_server.exports.tables import SHEETS
 
     if len(paths := [one for one in (csv, parquet, out) if one]) != 1:
         raise RinglessError("give one of --csv, --parquet and --out")
@@ -91,8 +91,8 @@ def export(
 
 
 def _give_error_rates(choice: "Choice", path: Path) -> None:
-    from ringless_server.series import ERROR_COLUMNS, error_rates
-    from ringless_shared.tables import write_table
+    from ringless_server.inference.reidentification import ERROR_COLUMNS, error_rates
+    from ringless_shared.io.tables import write_table
 
     write_table(path, ERROR_COLUMNS, rows := error_rates(choice))
     for _, what, birds, outcome, count, of, share, low, high in rows:
@@ -106,8 +106,8 @@ def _give_error_rates(choice: "Choice", path: Path) -> None:
 @app.command()
 def reidentify(bundle: BundleName = None, study: StudyFolder = None) -> None:
     """Go over the stored pictures and calls with one bundle, for `export --bundle`."""
-    from ringless_server.bundles import choose_bundle
-    from ringless_server.series import reidentify
+    from ringless_server.inference.reidentification import reidentify
+    from ringless_server.registry.bundles import choose_bundle
 
     folder = choose_bundle(opened := open_study(study), bundle)
     done, skipped = reidentify(opened, folder)

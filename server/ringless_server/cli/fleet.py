@@ -30,7 +30,7 @@ def set_settings(
     study: StudyFolder = None,
 ) -> None:
     """Change a station's settings. It goes back by itself if it then cannot connect, or a part stops working."""
-    from ringless_server.orders import change_settings
+    from ringless_server.fleet.orders import change_settings
 
     if not settings and not undo:
         raise RinglessError("give a setting, as in `ringless station set oak camera.interval=1`")
@@ -46,7 +46,7 @@ def group(
     group: Annotated[str, typer.Argument(help='A name, or "none".')], names: list[str], study: StudyFolder = None
 ) -> None:
     """Put stations in a group, which can run a bundle of its own."""
-    from ringless_server.stations import set_group
+    from ringless_server.fleet.credentials import set_group
 
     set_group(open_study(study), names, "" if group.lower() == "none" else group)
     print(f"{', '.join(names)}: in group {group.lower()}")
@@ -55,7 +55,7 @@ def group(
 @station.command()
 def revoke(name: str, study: StudyFolder = None) -> None:
     """Shut a station out, as when its card is stolen. What it has sent stays."""
-    from ringless_server.stations import revoke_station
+    from ringless_server.fleet.credentials import revoke_station
 
     revoke_station(opened := open_study(study), name)
     print(f"Revoked {name}. `ringless station renew {name}` makes the settings for a new card.")
@@ -66,7 +66,7 @@ def revoke(name: str, study: StudyFolder = None) -> None:
 @station.command()
 def renew(name: str, study: StudyFolder = None) -> None:
     """Give a station a new password, for a new card. The old card is shut out."""
-    from ringless_server.stations import renew_station
+    from ringless_server.fleet.credentials import renew_station
 
     print(f"Wrote {renew_station(opened := open_study(study), name)}. Copy it onto the card's drive called bootfs.")
     if opened.settings.external_broker:
@@ -78,8 +78,8 @@ def resend(
     names: Annotated[list[str] | None, typer.Argument(help="Default: all.")] = None, study: StudyFolder = None
 ) -> None:
     """Have stations send again whatever the study lacks, as after putting back an old copy of it by hand."""
-    from ringless_server.fleet import station_called
-    from ringless_server.orders import ask_to_resend
+    from ringless_server.fleet.orders import ask_to_resend
+    from ringless_server.fleet.roster import station_called
 
     with open_study(study).store.begin() as connection:
         ask_to_resend(connection, {station_called(connection, name).name for name in names} if names else None)

@@ -16,7 +16,7 @@ from ringless_server.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from ringless_server.tabulate import Reader
+    from ringless_server.inference.tabulate import Reader
 
 app = command_group()
 
@@ -24,8 +24,8 @@ Paths = Annotated[list[Path], typer.Argument(help="Pictures, videos, sound, or f
 
 
 def _write(paths: list[Path], csv: Path, readers: "list[Reader]") -> None:
-    from ringless_server.tabulate import tabulate
-    from ringless_shared.tables import write_table
+    from ringless_server.inference.tabulate import tabulate
+    from ringless_shared.io.tables import write_table
 
     header, rows, files = tabulate(paths, readers, skipped := list[str]())
     count = write_table(csv, header, rows)
@@ -36,10 +36,10 @@ def _write(paths: list[Path], csv: Path, readers: "list[Reader]") -> None:
 @app.command()
 def find(paths: Paths, csv: CsvFile, bundle: BundleName = None, study: StudyFolder = None) -> None:
     """Write a row for each bird found in a picture, and each call found in sound."""
-    from ringless_models.recogniser import Recogniser
     from ringless_models.sound.listener import Listener
-    from ringless_server.identify import bird_finder
-    from ringless_server.identify_calls import call_finder
+    from ringless_models.vision.recogniser import Recogniser
+    from ringless_server.inference.identify import bird_finder
+    from ringless_server.inference.identify_calls import call_finder
 
     folder, _ = bundle_folder(study, bundle)
     _write(paths, csv, [bird_finder(Recogniser(folder)), call_finder(Listener(folder))])
@@ -58,10 +58,10 @@ def identify(
     study: StudyFolder = None,
 ) -> None:
     """Write who each bird is: a row per bird in a picture, per visit in a video, and per call in sound."""
-    from ringless_models.recogniser import Recogniser
     from ringless_models.sound.listener import Listener
-    from ringless_server.identify import bird_identifier
-    from ringless_server.identify_calls import call_identifier
+    from ringless_models.vision.recogniser import Recogniser
+    from ringless_server.inference.identify import bird_identifier
+    from ringless_server.inference.identify_calls import call_identifier
 
     folder, _ = bundle_folder(study, bundle)
     readers = [bird_identifier(Recogniser(folder), cropped, gap, annotate), call_identifier(Listener(folder), cropped)]

@@ -9,7 +9,7 @@ import typer
 from ringless_shared.errors import RinglessError
 
 if TYPE_CHECKING:
-    from ringless_server.study import Study
+    from ringless_server.study.folder import Study
 
 StudyFolder = Annotated[Path | None, typer.Option("--study", help="The study's folder. Default: the current one.")]
 CsvFile = Annotated[Path, typer.Option("--csv", dir_okay=False, help="Where to write the result.")]
@@ -38,14 +38,14 @@ def study_folder(folder: Path | None) -> Path:
 
 
 def open_study(folder: Path | None) -> "Study":
-    from ringless_server.study import Study
+    from ringless_server.study.folder import Study
 
     return Study(study_folder(folder))
 
 
 def bundle_folder(study: Path | None, bundle: str | None) -> "tuple[Path, Study | None]":
     """A bundle's folder works anywhere, with no study."""
-    from ringless_server.bundles import choose_bundle
+    from ringless_server.registry.bundles import choose_bundle
 
     if bundle and (Path(bundle) / "manifest.json").is_file():
         return Path(bundle), None

@@ -26,7 +26,7 @@ Kind = Annotated[str | None, typer.Option(help="Of them all, such as male or fem
 
 
 def _kind(text: str | None) -> str | None:
-    from ringless_shared.media_lists import kind_name
+    from ringless_shared.io.media_lists import kind_name
 
     return kind_name(text or "", "--kind")
 
@@ -95,7 +95,7 @@ def fetch(
     study: StudyFolder = None,
 ) -> None:
     """Have a station send a whole night's recordings."""
-    from ringless_server.nights import ask_for_night
+    from ringless_server.fleet.nights import ask_for_night
 
     opened = open_study(study)
     count, size = ask_for_night(opened, station, night.date())
@@ -125,10 +125,10 @@ def census(
 ) -> None:
     """Count the birds that made some calls, and say which made each."""
     from ringless_models.sound.listener import Listener
-    from ringless_server.census.calls import COLUMNS, census_of_calls, from_files, from_stations
-    from ringless_server.census.features import census_of_table
-    from ringless_server.census.report import write_report
-    from ringless_shared.tables import write_table
+    from ringless_server.inference.census.calls import COLUMNS, census_of_calls, from_files, from_stations
+    from ringless_server.inference.census.features import census_of_table
+    from ringless_server.inference.census.report import write_report
+    from ringless_shared.io.tables import write_table
 
     report, skipped, heard = report or csv.with_suffix(".html"), list[str](), None
     if csv.resolve() in [path.resolve() for path in (report, features, *(paths or [])) if path]:

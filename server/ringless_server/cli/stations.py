@@ -46,9 +46,9 @@ def add(
     study: StudyFolder = None,
 ) -> None:
     """Make a station's password and the settings file for its card."""
-    from ringless_server.stations import add_station
-    from ringless_shared.settings import load
-    from ringless_shared.station_settings import StationSettings
+    from ringless_server.fleet.credentials import add_station
+    from ringless_shared.settings.files import load
+    from ringless_shared.settings.station import StationSettings
 
     opened = open_study(study)
     if schedule and "listening" not in map(str.lower, role or []):

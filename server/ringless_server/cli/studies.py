@@ -46,8 +46,8 @@ def init(
     from pydantic import ValidationError
 
     from ringless_models.training_settings import SoundSettings
-    from ringless_server.study import SETTINGS_FILE, Study
-    from ringless_server.study_settings import EmbeddedBroker, StudySettings
+    from ringless_server.study.folder import SETTINGS_FILE, Study
+    from ringless_server.study.settings import EmbeddedBroker, StudySettings
 
     try:
         broker = EmbeddedBroker(listen=listen, port=broker_port, addresses=address or [])
@@ -95,7 +95,7 @@ def broker(study: StudyFolder = None) -> None:
 @app.command()
 def mosquitto(study: StudyFolder = None) -> None:
     """Write Mosquitto's configuration, access rules and passwords, and keep them up to date from then on."""
-    from ringless_server.mosquitto import folder_of, write_files
+    from ringless_server.fleet.mosquitto import folder_of, write_files
 
     for name in write_files(opened := open_study(study)):
         print(f"Left out {name}, whose settings file is gone. `ringless station renew {name}` gives it a new password.")
@@ -105,7 +105,7 @@ def mosquitto(study: StudyFolder = None) -> None:
 @app.command()
 def status(study: StudyFolder = None, json: Annotated[bool, typer.Option("--json")] = False) -> None:
     """Show the study's data, bundles and stations."""
-    from ringless_server.status import study_status
+    from ringless_server.monitoring.status import study_status
 
     now = study_status(open_study(study))
     if json:

@@ -5,12 +5,12 @@ from datetime import date
 
 from sqlalchemy import Table, select
 
-from ringless_server import schema
 from ringless_server.curation.changes import Change
-from ringless_server.miss_rate import TAG_STAYED
-from ringless_server.names import Names
+from ringless_server.db import schema
+from ringless_server.evidence.miss_rate import TAG_STAYED
+from ringless_server.evidence.names import Names
 from ringless_shared.errors import RinglessError
-from ringless_shared.media_lists import individual_name, is_blank, kind_name
+from ringless_shared.io.media_lists import individual_name, is_blank, kind_name
 from ringless_shared.records import NOT_OURS
 from ringless_shared.tag_spellings import whole_tag
 

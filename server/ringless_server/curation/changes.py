@@ -8,11 +8,11 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, select
 
-from ringless_server import schema
-from ringless_server.days.marks import touch, touch_media
-from ringless_server.names import Names
-from ringless_server.store import begin_at_once, put
-from ringless_server.study import Study
+from ringless_server.db import schema
+from ringless_server.db.changed_days import touch, touch_media
+from ringless_server.db.store import begin_at_once, put
+from ringless_server.evidence.names import Names
+from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 
 Row = dict[str, Any]

@@ -6,15 +6,15 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy import Connection, exists, func, select
 
-from ringless_models.pictures import picture_size
-from ringless_server import schema
+from ringless_models.vision.pictures import picture_size
 from ringless_server.curation.birds import bird_named, label
 from ringless_server.curation.changes import Change
-from ringless_server.days.doubts import Kind
-from ringless_server.study import Study
+from ringless_server.curation.questions import Kind
+from ringless_server.db import schema
+from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.frozen import Frozen
-from ringless_shared.media_lists import kind_name
+from ringless_shared.io.media_lists import kind_name
 from ringless_shared.records import Box, Name
 
 _doubts = schema.doubts

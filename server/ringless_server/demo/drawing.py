@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ringless_models.outlines import Outline, trace
 from ringless_models.training import augment
+from ringless_models.vision.outlines import Outline, trace
 
 WIDTH, HEIGHT = 480, 288
 _SPRITE = 200

@@ -8,13 +8,13 @@ from typing import Any
 
 from sqlalchemy import select
 
-from ringless_server import schema
+from ringless_server.db import schema
 from ringless_server.demo.night import Sung, name_of, record_last_season, record_night
 from ringless_server.demo.processes import finish, running
+from ringless_server.fleet.credentials import add_station
 from ringless_server.imports.calls import import_background, import_calls
 from ringless_server.imports.examples import import_examples
-from ringless_server.stations import add_station
-from ringless_server.study import Study
+from ringless_server.study.folder import Study
 from ringless_server.web.census import CENSUS_FILES
 from ringless_server.web.jobs import Jobs
 from ringless_shared.errors import RinglessError

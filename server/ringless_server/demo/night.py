@@ -9,8 +9,8 @@ import numpy as np
 
 from ringless_models.sound.clip import Clip
 from ringless_server.demo.singing import RATE, add, sex_of, sing, wood
-from ringless_shared import durable
-from ringless_shared.tables import write_table
+from ringless_shared.io import durable
+from ringless_shared.io.tables import write_table
 
 _SITES = 4
 _GAIN = 0.01

@@ -9,18 +9,18 @@ from ringless_models.training_settings import DetectorSettings, FinderSettings, 
 from ringless_server.demo.listening import import_last_season, listen
 from ringless_server.demo.processes import finish, free_ports, running
 from ringless_server.demo.season import draw_season, tag_of
-from ringless_server.deployments import deploy
+from ringless_server.evaluation.score import score_replays
+from ringless_server.fleet.credentials import add_station
+from ringless_server.fleet.deployments import deploy
 from ringless_server.imports.birds import import_birds
 from ringless_server.imports.boxes import import_boxes
+from ringless_server.inference.strangers import find_candidates
+from ringless_server.monitoring.status import station_statuses
 from ringless_server.progress import say
-from ringless_server.retrain.pipeline import Options, retrain
-from ringless_server.score import score_replays
-from ringless_server.stations import add_station
-from ringless_server.status import station_statuses
-from ringless_server.strangers import find_candidates
-from ringless_server.study import Study
-from ringless_server.study_settings import EmbeddedBroker, StudySettings
-from ringless_shared.tables import write_table
+from ringless_server.study.folder import Study
+from ringless_server.study.settings import EmbeddedBroker, StudySettings
+from ringless_server.training.pipeline import Options, retrain
+from ringless_shared.io.tables import write_table
 
 STATIONS = ("north", "south")
 TAGGED, STRANGERS = range(1, 13), range(101, 107)

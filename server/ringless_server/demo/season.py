@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from ringless_server.demo.drawing import draw_picture, empty_feeder
-from ringless_shared.tables import write_table
+from ringless_shared.io.tables import write_table
 
 
 def tag_of(bird: int) -> str:

@@ -11,15 +11,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ringless_models.pictures import picture_size
-from ringless_server.days.day import Day, Identity
-from ringless_server.days.marks import NOWHERE, UNDATED
-from ringless_server.exports.choice import COARSE_DEGREES, Choice
+from ringless_models.vision.pictures import picture_size
+from ringless_server.db.changed_days import NOWHERE, UNDATED
+from ringless_server.evidence.day import Day, Identity
+from ringless_server.exports.export_filter import COARSE_DEGREES, Choice
 from ringless_server.exports.media import boxed
-from ringless_shared import durable
 from ringless_shared.errors import RinglessError
+from ringless_shared.io import durable
+from ringless_shared.io.tables import as_cell
 from ringless_shared.records import NOT_OURS, UNKNOWN
-from ringless_shared.tables import as_cell
 
 _STANDARD = "https://raw.githubusercontent.com/tdwg/camtrap-dp/1.0.2"
 _COARSE_METRES = 7900

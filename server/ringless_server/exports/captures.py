@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
-from ringless_server.days.day import SOURCES, Source
-from ringless_server.days.marks import NOWHERE
-from ringless_server.exports.choice import Choice
+from ringless_server.db.changed_days import NOWHERE
+from ringless_server.evidence.day import SOURCES, Source
+from ringless_server.exports.export_filter import Choice
 from ringless_server.exports.social import NOBODY
 from ringless_server.imports.places import positions
-from ringless_shared import durable
 from ringless_shared.errors import RinglessError
-from ringless_shared.tables import write_table
+from ringless_shared.io import durable
+from ringless_shared.io.tables import write_table
 
 _METRES_A_DEGREE = 111_195
 

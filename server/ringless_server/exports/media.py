@@ -11,22 +11,22 @@ from typing import Any
 
 from sqlalchemy import select
 
-from ringless_models.finder import Finder, Found
-from ringless_models.pictures import open_picture, picture_size, to_jpeg
-from ringless_models.recogniser import Recogniser
 from ringless_models.sound.files import pieces
-from ringless_server import schema
-from ringless_server.bundles import newest_bundle
-from ringless_server.days.day import Day, Identity, Shot, first_of
-from ringless_server.days.marks import UNDATED
-from ringless_server.exports.choice import Choice
+from ringless_models.vision.finder import Finder, Found
+from ringless_models.vision.pictures import open_picture, picture_size, to_jpeg
+from ringless_models.vision.recogniser import Recogniser
+from ringless_server.db import schema
+from ringless_server.db.changed_days import UNDATED
+from ringless_server.evidence.day import Day, Identity, Shot, first_of
+from ringless_server.exports.export_filter import Choice
 from ringless_server.imports.media import safe_name
 from ringless_server.parallel import in_order
 from ringless_server.progress import say
-from ringless_shared import durable
+from ringless_server.registry.bundles import newest_bundle
 from ringless_shared.errors import RinglessError
+from ringless_shared.io import durable
+from ringless_shared.io.tables import as_cell, write_table
 from ringless_shared.records import NOT_OURS, UNKNOWN
-from ringless_shared.tables import as_cell, write_table
 
 _RAVEN = [
     "Selection",

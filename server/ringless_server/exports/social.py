@@ -9,13 +9,13 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from ringless_server.days.day import SOURCES
-from ringless_server.days.visits import flocks
-from ringless_server.exports.choice import Choice
-from ringless_server.exports.sheet import Sheet
-from ringless_shared import durable
+from ringless_server.evidence.day import SOURCES
+from ringless_server.evidence.visits import flocks
+from ringless_server.exports.export_filter import Choice
+from ringless_server.exports.export_table import Sheet
 from ringless_shared.errors import RinglessError
-from ringless_shared.tables import write_table
+from ringless_shared.io import durable
+from ringless_shared.io.tables import write_table
 
 NOBODY = "no bird has been named in the days and by the sources that were chosen"
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from ringless_models.outlines import Outline, trace_run_lengths
+from ringless_models.vision.outlines import Outline, trace_run_lengths
 from ringless_shared.errors import RinglessError, explain
-from ringless_shared.tables import read_table, read_text
+from ringless_shared.io.tables import read_table, read_text
 
 Annotated = dict[str, tuple[list[Outline], tuple[int, int] | None]]
 """By file name: the outlines, and the size of the picture that they were drawn on, where stated."""

@@ -6,17 +6,17 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from ringless_server import schema
 from ringless_server.curation.birds import PARTICULARS, bird_named, describe, give_tag
 from ringless_server.curation.changes import Change, changing
+from ringless_server.db import schema
+from ringless_server.evidence.names import Names
 from ringless_server.imports.media import Summary
 from ringless_server.imports.places import distinct_rows
 from ringless_server.imports.workbooks import table_text
-from ringless_server.names import Names
-from ringless_server.study import Study
+from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
-from ringless_shared.media_lists import is_blank
-from ringless_shared.tables import read_aliased
+from ringless_shared.io.media_lists import is_blank
+from ringless_shared.io.tables import read_aliased
 from ringless_shared.tag_spellings import read_tags, whole_tag
 
 _TAGS = ("tag", "tag_2", "tag_3")

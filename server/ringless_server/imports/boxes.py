@@ -5,19 +5,19 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from ringless_models.outlines import Outline
-from ringless_models.pictures import picture_size
-from ringless_server import schema
+from ringless_models.vision.outlines import Outline
+from ringless_models.vision.pictures import picture_size
+from ringless_server.db import schema
+from ringless_server.db.store import put
 from ringless_server.imports.annotations import read_annotations
 from ringless_server.imports.media import AT_ONCE, Summary, take_pictures
 from ringless_server.parallel import batched, successes
 from ringless_server.progress import progress
-from ringless_server.store import put
-from ringless_server.study import Study
+from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
-from ringless_shared.folders import walk
-from ringless_shared.media_lists import Listed
-from ringless_shared.media_names import read_name
+from ringless_shared.io.folders import walk
+from ringless_shared.io.media_lists import Listed
+from ringless_shared.io.media_names import read_name
 
 
 def _locate(name: str, annotations: Path, pictures: Path | None) -> Path:

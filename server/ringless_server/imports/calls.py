@@ -8,18 +8,18 @@ from typing import Any
 from sqlalchemy import select
 
 from ringless_models.sound.origin import origin_of
-from ringless_server import schema
+from ringless_server.db import schema
 from ringless_server.imports.labelling import Labelling
 from ringless_server.imports.listing import Listing
 from ringless_server.imports.media import Summary, day_and_time
 from ringless_server.imports.sound_files import Measured, amend, measure, take_sound
 from ringless_server.parallel import successes
 from ringless_server.progress import progress
-from ringless_server.study import Study
-from ringless_shared.dates import Order
+from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
-from ringless_shared.folders import SOUNDS, walk
-from ringless_shared.media_lists import Listed, is_blank, kind_name
+from ringless_shared.io.dates import Order
+from ringless_shared.io.folders import SOUNDS, walk
+from ringless_shared.io.media_lists import Listed, is_blank, kind_name
 
 
 def call_facts(zone: tzinfo, item: Listed) -> dict[str, Any]:

@@ -14,19 +14,22 @@ from typing import Any
 from pydantic import ValidationError
 from sqlalchemy import select
 
-from ringless_server import ingest, nights, schema
-from ringless_server.live import mark_all_visits
+from ringless_server.db import schema
+from ringless_server.evaluation.live_accuracy import mark_all_visits
+from ringless_server.fleet import nights
+from ringless_server.fleet.stick_orders import put_orders
+from ringless_server.ingest import storing
 from ringless_server.progress import progress
-from ringless_server.stick_orders import put_orders
-from ringless_server.study import Study
-from ringless_shared import durable, stick
-from ringless_shared.carving import JOURNAL, SALVAGED, carve
+from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
-from ringless_shared.folders import inside
-from ringless_shared.media_names import path_on_card
-from ringless_shared.messages import BATCH_RECORDS, Batch
+from ringless_shared.io import durable
+from ringless_shared.io.folders import inside
+from ringless_shared.io.media_names import path_on_card
+from ringless_shared.protocol import stick
+from ringless_shared.protocol.messages import BATCH_RECORDS, Batch
+from ringless_shared.protocol.record_recovery import JOURNAL, SALVAGED, carve
+from ringless_shared.protocol.signed import sign
 from ringless_shared.records import RECORD, Picture, Sound
-from ringless_shared.signed import sign
 
 _LONGEST_RECORD = 100_000
 
@@ -64,13 +67,13 @@ def _take(
                 raws.append(dict[str, Any](json.loads(body)))
             except (ValueError, TypeError, RecursionError):
                 taken.damaged.append("a record")
-        receipt = ingest.store_records(study, taken.station, Batch(records=raws))
+        receipt = storing.store_records(study, taken.station, Batch(records=raws))
         taken.records += len(receipt.stored)
         taken.damaged += ["a record"] * (len(raws) - len(receipt.stored))
         for raw in (one for one in raws if one.get("kind") in ("picture", "sound") and one.get("id") in receipt.stored):
             record = RECORD.validate_python(raw)
             assert isinstance(record, Picture | Sound)
-            state = ingest.store_file(study, taken.station, record.id, file := folder / path_on_card(record))
+            state = storing.store_file(study, taken.station, record.id, file := folder / path_on_card(record))
             taken.new_files += state == "new"
             taken.damaged += [file.name] * (state == "damaged")
             files += [record.id] * (state in ("had", "new"))
@@ -133,7 +136,7 @@ def _from_stick(study: Study, folder: Path) -> Taken:
             answers.write(sign(answer, key))
         wanted = nights.wanted_from(study, visited.name, None)
         answers.write(sign(stick.Answer(station=visited.name, wanted=wanted), key))
-        ingest.store_heartbeat(study, visited.name, visited.heartbeat, visited.utc)
+        storing.store_heartbeat(study, visited.name, visited.heartbeat, visited.utc)
         answers.seek(0)
         with durable.drafting(folder / stick.ANSWERS) as file:
             shutil.copyfileobj(answers, file)

@@ -7,16 +7,16 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from ringless_server.db.schema import NOISE
 from ringless_server.imports.media import Summary
 from ringless_server.imports.selections import Marks, read_selections
 from ringless_server.imports.sound_files import amend, measure, take_sound
 from ringless_server.parallel import successes
 from ringless_server.progress import progress
-from ringless_server.schema import NOISE
-from ringless_server.study import Study
+from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
-from ringless_shared.folders import SOUNDS, walk
-from ringless_shared.media_lists import kind_name
+from ringless_shared.io.folders import SOUNDS, walk
+from ringless_shared.io.media_lists import kind_name
 from ringless_shared.records import ANY_CALL, DUET
 
 _TABLES = frozenset({".txt", ".tsv", ".csv"})

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, select
 
-from ringless_server import schema
-from ringless_server.days.marks import touch
+from ringless_server.db import schema
+from ringless_server.db.changed_days import touch
+from ringless_server.db.store import add_new
 from ringless_server.imports.media import day_and_time
-from ringless_server.store import add_new
-from ringless_server.study import Study
+from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 
 WITHIN_SECONDS = 2

@@ -8,9 +8,9 @@ from typing import Any
 
 from sqlalchemy import Column, Connection, select
 
-from ringless_server.days.marks import touch_media
+from ringless_server.db.changed_days import touch_media
 from ringless_shared.errors import RinglessError
-from ringless_shared.media_lists import Listed
+from ringless_shared.io.media_lists import Listed
 
 
 class Labelling:

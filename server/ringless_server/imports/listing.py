@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from ringless_server.progress import progress
-from ringless_server.study import Study
-from ringless_shared.dates import Order
+from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
-from ringless_shared.media_lists import Listed, list_media
+from ringless_shared.io.dates import Order
+from ringless_shared.io.media_lists import Listed, list_media
 
 
 def spellings(given: Counter[str | None], known: Iterable[str]) -> dict[str | None, str]:

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ringless_server.imports.logs import Log
-from ringless_shared.dates import Order, read_dates
 from ringless_shared.errors import RinglessError
+from ringless_shared.io.dates import Order, read_dates
 
 _DAY = 86_400
 _CLOCK = r"(?i)^(?P<h>\d+):(?P<m>\d\d)(?::(?P<s>\d\d(?:\.\d+)?))? ?(?P<half>[AP])?M? ?(?P<zone>.*)$"

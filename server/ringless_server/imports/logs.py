@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ringless_shared.errors import RinglessError
-from ringless_shared.tables import TITLE_LINES, column_for, find_header, read_text
+from ringless_shared.io.tables import TITLE_LINES, column_for, find_header, read_text
 
 LOGS = frozenset({".txt", ".csv", ".tsv", ".log", ".dat"})
 

@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 from PIL import ExifTags, Image
 from sqlalchemy import select
 
-from ringless_models.pictures import open_picture
-from ringless_server import schema
-from ringless_server.days.marks import touch
+from ringless_models.vision.pictures import open_picture
+from ringless_server.db import schema
+from ringless_server.db.changed_days import touch
+from ringless_server.db.store import add_new
 from ringless_server.parallel import successes
-from ringless_server.store import add_new
-from ringless_server.study import Study
-from ringless_shared import durable
+from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
-from ringless_shared.media_lists import Listed
+from ringless_shared.io import durable
+from ringless_shared.io.media_lists import Listed
 from ringless_shared.records import MAX_PICTURE_BYTES, WHOLE_PICTURE
 
 AT_ONCE = 200

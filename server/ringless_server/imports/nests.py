@@ -7,14 +7,14 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from ringless_server import schema
+from ringless_server.db import schema
+from ringless_server.db.store import add_new
 from ringless_server.imports.listing import spellings
-from ringless_server.store import add_new
-from ringless_server.study import Study
-from ringless_shared.dates import Order, read_dates
+from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
-from ringless_shared.media_lists import individual_name, is_blank, kind_name
-from ringless_shared.tables import read_table
+from ringless_shared.io.dates import Order, read_dates
+from ringless_shared.io.media_lists import individual_name, is_blank, kind_name
+from ringless_shared.io.tables import read_table
 
 _DATE_COLUMNS = (("start", "end"), ("from", "to"), ("first", "last"), ("start_date", "end_date"), ("from", "until"))
 

@@ -5,17 +5,17 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from ringless_server import schema
+from ringless_server.db import schema
 from ringless_server.imports.joining import join_by_time
 from ringless_server.imports.labelling import Labelling
 from ringless_server.imports.listing import Listing
 from ringless_server.imports.media import AT_ONCE, Summary, camera_utc, take_pictures
 from ringless_server.imports.places import station_spellings
 from ringless_server.parallel import batched, successes
-from ringless_server.study import Study
-from ringless_shared.dates import Order
+from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
-from ringless_shared.folders import PICTURES
+from ringless_shared.io.dates import Order
+from ringless_shared.io.folders import PICTURES
 from ringless_shared.records import NOT_OURS
 
 

@@ -6,15 +6,15 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from ringless_server import schema
+from ringless_server.db import schema
+from ringless_server.db.store import add_new, put
 from ringless_server.imports.media import Summary
 from ringless_server.imports.workbooks import table_text
-from ringless_server.store import add_new, put
-from ringless_server.study import Study
+from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
-from ringless_shared.media_lists import is_blank
-from ringless_shared.settings import read_toml
-from ringless_shared.tables import read_aliased, read_number
+from ringless_shared.io.media_lists import is_blank
+from ringless_shared.io.tables import read_aliased, read_number
+from ringless_shared.settings.files import read_toml
 
 _COLUMNS = {
     "station": ("station", "logger_id", "feeder_id", "recorder", "name"),

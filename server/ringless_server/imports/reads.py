@@ -11,18 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection, func, select
 
-from ringless_server import schema
-from ringless_server.days.marks import touch
+from ringless_server.db import schema
+from ringless_server.db.changed_days import touch
 from ringless_server.imports.birds import known_tags, take_particulars
 from ringless_server.imports.log_times import Times, clock_seconds, times_of
 from ringless_server.imports.logs import LOGS, Log, read_log
 from ringless_server.imports.media import Summary
 from ringless_server.imports.places import station_name, station_spellings, take_places
 from ringless_server.progress import progress
-from ringless_server.study import Study
-from ringless_shared.dates import Order
+from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
-from ringless_shared.folders import walk
+from ringless_shared.io.dates import Order
+from ringless_shared.io.folders import walk
 from ringless_shared.tag_spellings import read_tags
 
 _TEST_TAGS = "999"

@@ -5,8 +5,8 @@ from collections import defaultdict
 from pathlib import Path, PureWindowsPath
 
 from ringless_shared.errors import RinglessError
-from ringless_shared.media_lists import kind_name
-from ringless_shared.tables import read_number, read_table, read_text
+from ringless_shared.io.media_lists import kind_name
+from ringless_shared.io.tables import read_number, read_table, read_text
 
 Marks = set[tuple[float, float, str | None]]
 """Starts, ends and kinds. A set, since Raven lists a selection once for each view."""

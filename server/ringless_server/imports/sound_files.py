@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, select
 
 from ringless_models.sound.files import MAX_CLIP_SECONDS, pieces
-from ringless_server import schema
-from ringless_server.days.marks import touch
+from ringless_server.db import schema
+from ringless_server.db.changed_days import touch
 from ringless_server.imports.media import safe_name
-from ringless_server.study import Study
-from ringless_shared import durable
+from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
+from ringless_shared.io import durable
 
 
 class Measured(NamedTuple):

@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 from ringless_shared.errors import RinglessError
-from ringless_shared.tables import read_text
+from ringless_shared.io.tables import read_text
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _MOST_BYTES = 100_000_000

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from ringless_server.web import birds, census, media, models, review, stations
-from ringless_server.web.desk import Desk
+from ringless_server.web.dashboard import Desk
 from ringless_server.web.guard import Guard
 from ringless_server.web.routing import render
 from ringless_shared.errors import RinglessError, explain

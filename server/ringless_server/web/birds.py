@@ -8,15 +8,15 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
-from ringless_server import schema
 from ringless_server.curation import birds as curation
 from ringless_server.curation.changes import Change
-from ringless_server.days.marks import UNDATED
-from ringless_server.days.overview import BirdTotals
-from ringless_server.names import Names
-from ringless_server.retrain.enrol import LEAST_CALLS
-from ringless_server.retrain.sight_data import LEAST_PER_BIRD
-from ringless_server.web.desk import Desk
+from ringless_server.datasets.sight import LEAST_PER_BIRD
+from ringless_server.db import schema
+from ringless_server.db.changed_days import UNDATED
+from ringless_server.evidence.names import Names
+from ringless_server.monitoring.overview import BirdTotals
+from ringless_server.training.enrol import LEAST_CALLS
+from ringless_server.web.dashboard import Desk
 from ringless_server.web.routing import Author, Done, TheDesk, page
 from ringless_shared.errors import RinglessError
 from ringless_shared.frozen import Frozen

@@ -93,7 +93,7 @@ def calls(job: str, desk: TheDesk) -> FileResponse:
 @router.post("/api/census/{job}/name")
 def name(job: str, given: NameBird, desk: TheDesk, author: Author) -> Done:
     """Confirm that one of a census's birds is one bird, which labels its calls."""
-    from ringless_server.census.naming import name_cluster
+    from ringless_server.inference.census.naming import name_cluster
 
     known = desk.glance.overview.birds
     with desk.study.store.connect() as connection:

@@ -11,9 +11,9 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from ringless_server.study import Study
+from ringless_server.study.folder import Study
 from ringless_server.web.users import may_log_in
-from ringless_shared.settings import is_loopback
+from ringless_shared.settings.files import is_loopback
 
 MOST_BODY_BYTES = 1_000_000
 

@@ -12,9 +12,9 @@ from typing import Literal
 import psutil
 from pydantic import BaseModel
 
-from ringless_server.study import Study
-from ringless_shared import durable
+from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
+from ringless_shared.io import durable
 
 Kind = Literal["retrain", "census", "strangers"]
 _SHOWN_BYTES = 20_000

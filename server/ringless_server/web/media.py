@@ -8,15 +8,15 @@ from fastapi import APIRouter, Query, Response
 from PIL import Image
 from sqlalchemy import Table, select
 
-from ringless_models.pictures import open_picture, picture_size, to_jpeg
 from ringless_models.sound.clip import Clip
 from ringless_models.sound.files import stretches
 from ringless_models.sound.spectrogram import above_noise, full_power
-from ringless_server import schema
-from ringless_server.web.desk import Desk
+from ringless_models.vision.pictures import open_picture, picture_size, to_jpeg
+from ringless_server.db import schema
+from ringless_server.web.dashboard import Desk
 from ringless_server.web.routing import TheDesk
 from ringless_shared.errors import RinglessError
-from ringless_shared.folders import inside
+from ringless_shared.io.folders import inside
 
 router = APIRouter(tags=["media"])
 

@@ -7,15 +7,15 @@ from fastapi import APIRouter
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
 
-from ringless_server.bundles import all_bundles, created, group_of, models_of, validation_of
 from ringless_server.curation.changes import note
-from ringless_server.deployments import history, line_of, roll_back, withdrawn_among
-from ringless_server.fleet import EVERYONE, stations_of
-from ringless_server.gate.decision import read_decision
-from ringless_server.gate.gate import deploy_by_name
-from ringless_server.live import Tally
-from ringless_server.status import bundle_state
-from ringless_server.web.desk import Desk
+from ringless_server.evaluation.gate import deploy_by_name
+from ringless_server.evaluation.live_accuracy import Tally
+from ringless_server.fleet.deployments import history, line_of, roll_back, withdrawn_among
+from ringless_server.fleet.roster import EVERYONE, stations_of
+from ringless_server.monitoring.status import bundle_state
+from ringless_server.registry.bundles import all_bundles, created, group_of, models_of, validation_of
+from ringless_server.registry.decision import read_decision
+from ringless_server.web.dashboard import Desk
 from ringless_server.web.jobs import Job
 from ringless_server.web.routing import Author, Done, TheDesk, page
 from ringless_shared.errors import RinglessError

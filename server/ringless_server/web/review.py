@@ -7,9 +7,9 @@ from pydantic import BaseModel
 
 from ringless_server.curation import changes as record
 from ringless_server.curation import review as curation
-from ringless_server.days.doubts import Kind
-from ringless_server.days.overview import BirdTotals
-from ringless_server.names import Names
+from ringless_server.curation.questions import Kind
+from ringless_server.evidence.names import Names
+from ringless_server.monitoring.overview import BirdTotals
 from ringless_server.web.birds import Look, Song, spaced
 from ringless_server.web.jobs import Job
 from ringless_server.web.routing import Author, Done, TheDesk, page

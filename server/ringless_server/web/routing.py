@@ -9,8 +9,8 @@ from fastapi import APIRouter, Depends, Request
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel
 
-from ringless_server.pages import templates
-from ringless_server.web.desk import Desk
+from ringless_server.html_templates import templates
+from ringless_server.web.dashboard import Desk
 
 View = TypeVar("View", bound=Callable[..., BaseModel])
 

@@ -3,11 +3,11 @@
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from ringless_server.alerts import Alert
-from ringless_server.days.overview import StationTotals
-from ringless_server.deployments import history
-from ringless_server.fleet import stations_of
-from ringless_server.status import Status, bundle_state, on_orders, study_status
+from ringless_server.fleet.deployments import history
+from ringless_server.fleet.roster import stations_of
+from ringless_server.monitoring.alerts import Alert
+from ringless_server.monitoring.overview import StationTotals
+from ringless_server.monitoring.status import Status, bundle_state, on_orders, study_status
 from ringless_server.web.routing import TheDesk, page
 
 router = APIRouter(tags=["stations"])

@@ -6,10 +6,10 @@ import secrets
 
 from sqlalchemy import select
 
-from ringless_server.schema import users
-from ringless_server.stations import digest
-from ringless_server.store import put
-from ringless_server.study import Study
+from ringless_server.db.schema import users
+from ringless_server.db.store import put
+from ringless_server.fleet.credentials import digest
+from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 
 

@@ -1,0 +1,1 @@
+"""The long checks, whose results stand in docs/figures.md."""

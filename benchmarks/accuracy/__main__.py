@@ -1,0 +1,23 @@
+"""`make accuracy`: default settings and the int8 files, on real data. docs/figures.md says how far each set is a test.
+
+Slow steps are cached in `.work/`. Delete a row's folder there to run it again.
+"""
+
+from benchmarks.accuracy import cattle, features, feeder, kiwi, kiwinet, ovenbird
+from benchmarks.harness import run_rows
+from benchmarks.speed import retraining
+
+run_rows(
+    {
+        "cattle": cattle.cattle,
+        "cattle-going-on": retraining.cattle_going_on,
+        "feeder-annotated": feeder.annotated,
+        "feeder-bare": feeder.bare,
+        "roroa": features.roroa,
+        "call-features": features.call_features,
+        "ovenbird": ovenbird.ovenbird,
+        "ovenbird-going-on": retraining.ovenbird_going_on,
+        "kiwinet": kiwinet.short_run,
+        "kiwi-nights": kiwi.kiwi_nights,
+    }
+)

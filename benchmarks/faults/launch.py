@@ -1,0 +1,71 @@
+"""Runs one of Ringless's programs with a wall clock that the fault harness can move, and perhaps a planted bug.
+
+usage: launch.py CLOCK_FILE BUG PACKAGE ARGUMENTS...
+"""
+
+import mmap
+import os
+import runpy
+import struct
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+
+def _vary_the_pictures() -> None:
+    """So that one picture stored for another would be noticed."""
+    from ringless_device.hardware.camera import FileCamera
+
+    capture = FileCamera.capture
+
+    def varied(camera: FileCamera) -> Any:
+        jpeg, stamp = capture(camera)
+        return jpeg + os.urandom(70_000), stamp
+
+    FileCamera.capture = varied
+
+
+def _plant_early_receipts() -> None:
+    """The server confirms reads, and keeps them in memory for a while before it stores them."""
+    from ringless_server.db import schema
+    from ringless_server.ingest import storing
+
+    add_new, waiting = storing.add_new, []
+
+    def later(connection: Any, table: Any, rows: list[Any]) -> None:
+        if table is schema.reads:
+            waiting.append(rows)
+            rows = waiting.pop(0) if len(waiting) > 1 else []
+        add_new(connection, table, rows)
+
+    storing.add_new = later
+
+
+def _plant_blind_trust() -> None:
+    """The server checks neither a chunk's CRC nor a file's hash."""
+    from ringless_shared.io import durable
+    from ringless_shared.protocol import transfer
+
+    class Anything(str):
+        def __ne__(self, _: object) -> bool:
+            return False
+
+    unpack, sha256 = transfer.Chunk.unpack, durable.sha256
+    transfer.Chunk.unpack = lambda payload: unpack(transfer.zlib.crc32(payload[4:]).to_bytes(4) + payload[4:])
+    durable.sha256 = lambda path: Anything(sha256(path))
+
+
+BUGS = {"early receipts": _plant_early_receipts, "blind trust": _plant_blind_trust}
+
+if __name__ == "__main__":
+    _, clock_file, bug, *sys.argv = sys.argv
+    with Path(clock_file).open("rb") as file:
+        offset = mmap.mmap(file.fileno(), 8, access=mmap.ACCESS_READ)
+    true_time = time.time
+    time.time = lambda: true_time() + struct.unpack("d", offset)[0]
+    if sys.argv[1] == "camera":
+        _vary_the_pictures()
+    if sys.argv[1] == "serve" and bug:
+        BUGS[bug]()
+    runpy.run_module(sys.argv[0], run_name="__main__")

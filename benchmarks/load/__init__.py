@@ -1,0 +1,1 @@
+"""Stations, the server and the commands under load."""

@@ -1,0 +1,1 @@
+"""The station's processes, and the decisions that they make."""

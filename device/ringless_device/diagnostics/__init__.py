@@ -1,0 +1,1 @@
+"""Commands that test and measure a station."""

@@ -1,0 +1,162 @@
+"""`ringless-station doctor`: try each part, and say what to fix."""
+
+import io
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from datetime import UTC, datetime
+from functools import partial
+
+import numpy as np
+from PIL import Image
+
+from ringless_device.daemons import health
+from ringless_device.daemons.reader import Reader, wait_for_any
+from ringless_device.daemons.timekeeper import Timekeeper, rtc_time
+from ringless_device.hardware.camera import open_camera
+from ringless_device.hardware.clock import SystemClock
+from ringless_device.hardware.microphone import DEAD_LEVEL, MicrophoneFault, SoundCard
+from ringless_device.storage.disk_space import days_left
+from ringless_device.storage.journal import Journal
+from ringless_device.storage.locks import hold, is_held
+from ringless_shared.errors import RinglessError
+from ringless_shared.io import durable
+from ringless_shared.protocol import messages
+from ringless_shared.protocol.link import Link
+from ringless_shared.settings.station import ReaderSettings, StationSettings
+
+FEWEST_DAYS = 7
+
+
+class Doctor:
+    """Each check returns what it found, or raises what to fix. It waits `seconds` for a tag or the server."""
+
+    def __init__(self, settings: StationSettings, journal: Journal, seconds: float, say: Callable[[str], None]) -> None:
+        self._settings, self._journal, self._seconds, self._say = settings, journal, seconds, say
+        self._clock = SystemClock(journal.folder)
+        self._keeper = Timekeeper(journal, self._clock)
+
+    def examine(self) -> int:
+        """Returns the number of faults. The daemons let go of the hardware meanwhile, so a test tag is not recorded."""
+        stopped = [name for name in self._settings.daemons if not is_held(self._journal.folder, name)]
+        faults = 0
+        with hold(self._journal.folder, "doctor"):
+            for part, check in self._checks(stopped):
+                try:
+                    self._say(f"ok    {part}: {check()}")
+                except Exception as error:  # Whatever a driver raises, the other parts are still tried.
+                    faults += 1
+                    self._say(f"FAULT {part}: {error or type(error).__name__}")
+        return faults
+
+    def _checks(self, stopped: list[str]) -> Iterator[tuple[str, Callable[[], str]]]:
+        daemons = self._settings.daemons
+        yield "daemons", partial(self._daemons, stopped)
+        for one in self._settings.reader * ("reader" in daemons):
+            yield f"reader {one.name or ''}".strip(), partial(self._tag, one)
+        yield from [("camera", self._picture)] * ("camera" in daemons)
+        yield from [("microphone", self._sound)] * ("recorder" in daemons)
+        yield from {"broker": self._broker, "clock": self._time, "card": self._card, "power": self._power}.items()
+        yield "bundle", self._bundle
+
+    def _daemons(self, stopped: list[str]) -> str:
+        faults = self._journal.notes_under("fault")
+        if stopped := [f"{name} ({faults[name]})" if name in faults else name for name in stopped]:
+            raise RinglessError(f"not running: {', '.join(stopped)}. See `journalctl -u 'ringless*'`.")
+        if "pins" in faults:
+            raise RinglessError(f"{faults['pins']}. Check [pins] in the settings.")
+        return "all running"
+
+    def _take_over(self, daemon: str) -> None:
+        with hold(self._journal.folder, daemon, 90):
+            pass
+
+    def _tag(self, settings: ReaderSettings) -> str:
+        self._take_over("reader")
+        with closing(Reader(settings, self._clock)) as reader:
+            reads, deadline = reader.reads(), time.monotonic() + self._seconds
+            if reader.port is None:
+                raise RinglessError(f"{reader.fault}. Check the reader's cable, and port in the settings.")
+            self._say(f"      Hold a tag on the antenna within {self._seconds:g} s.")
+            while not reads and time.monotonic() < deadline:
+                wait_for_any([reader])
+                reads = reader.reads()
+        if not reads:
+            raise RinglessError(
+                reader.fault or "no tag was read. Check the antenna, and model and baud in the settings."
+            )
+        return f"read {reads[0].tag}"
+
+    def _picture(self) -> str:
+        self._take_over("camera")
+        camera = open_camera(self._settings.camera, self._clock)
+        for _ in range(15):  # Exposure and focus need some frames to settle.
+            camera.glimpse()
+        jpeg, file = camera.capture()[0], self._journal.folder / "doctor.jpg"
+        durable.write(file, jpeg)
+        grey = np.asarray(Image.open(io.BytesIO(jpeg)).convert("L"))
+        if not 10 < grey.mean() < 245:
+            raise RinglessError(f"{file} is all but black or white. Check the lens cap, the light and shutter_ms.")
+        return f"took {grey.shape[1]} × {grey.shape[0]}; look at {file} for the framing and focus"
+
+    def _sound(self) -> str:
+        self._take_over("recorder")
+        with closing(SoundCard(self._settings.microphone, self._clock)) as microphone:
+            try:
+                rate = microphone.open()
+                samples = np.concatenate([microphone.read().samples for _ in range(6)])[-rate:]
+            except MicrophoneFault as fault:
+                raise RinglessError(f"{fault}. Plug it in again, and check device in the settings.") from None
+        if np.ptp(samples) <= DEAD_LEVEL:
+            raise RinglessError("it gives dead silence. Check its plug, and its mute switch or gain.")
+        return f"a second at {rate} Hz, at {20 * np.log10(samples.std()):.0f} dB of full scale"
+
+    def _broker(self) -> str:
+        if self._settings.offline:
+            return "not needed, since the station is offline"
+        name, access = self._settings.name, self._settings.broker
+        link, deadline = Link(access, messages.down(name, "time")), time.monotonic() + self._seconds
+        with closing(link):
+            while time.monotonic() < deadline:
+                link.send(messages.up(name, "time"), messages.Time(asked=time.monotonic()))
+                for _, payload in link.poll(0.5):
+                    self._keeper.hear(messages.Time.model_validate_json(payload))
+                    return "the server answers"
+            if link.ready:
+                raise RinglessError("the broker answers and the server does not. Start `ringless serve`.")
+        raise RinglessError(
+            f"{link.problem}. Check the Wi-Fi, that `ringless serve` runs at {' or '.join(access.hosts)}, and that its "
+            f"firewall lets port {access.port} in. With no network here, set offline = true."
+        )
+
+    def _time(self) -> str:
+        self._keeper.look()
+        source, has_rtc = self._clock.source(), rtc_time(self._clock) is not None
+        if source is None or (self._settings.offline and not has_rtc):
+            raise RinglessError("no source of time. Fit an RTC with a good battery, and start once near the server.")
+        advice = "" if has_rtc else ". With no RTC, it is lost at each power cut until the network is back"
+        return f"{datetime.fromtimestamp(self._clock.now().utc, UTC):%F %T} UTC, from {source}{advice}"
+
+    def _card(self) -> str:
+        durable.write(probe := self._journal.folder / "doctor.probe", bytes(1 << 20))
+        probe.unlink()
+        days = days_left(self._settings, self._journal)
+        if days < FEWEST_DAYS:
+            raise RinglessError(f"room for only {days:.1f} days. Collect its data, or use a larger card.")
+        return f"room for about {days:.0f} days with nothing delivered"
+
+    def _power(self) -> str:
+        if fault := health.parts(self._journal)["power"]:
+            raise RinglessError(f"{fault}. Check the battery, and use a shorter, thicker cable.")
+        warmth = "" if (celsius := health.celsius()) is None else f", {celsius:.0f} °C"
+        return f"{'not measured on this board' if health.under_voltage() is None else 'steady'}{warmth}"
+
+    def _bundle(self) -> str:
+        from ringless_device.updates import trial
+
+        if refusal := health.heartbeat(self._journal).refusal:
+            raise RinglessError(f"bundle {refusal.bundle} was refused: {refusal.reason}")
+        if (name := self._journal.note("running")) is None:
+            return "none yet; the station collects without one"
+        trial.load(self._settings, self._journal, name, new=False)
+        return f"{name} runs"

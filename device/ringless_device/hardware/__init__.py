@@ -1,0 +1,1 @@
+"""The clock, camera, microphone, sensor and tag readers, each behind a small protocol."""

@@ -1,0 +1,1 @@
+"""The journal and the card that it lies on."""

@@ -1,0 +1,1 @@
+"""Receiving bundles and settings, and trying them before they are kept."""

@@ -1,0 +1,1 @@
+"""Counting individuals from their features."""

@@ -1,0 +1,98 @@
+"""Training batches for the finder: windows cut from frames, with other frames' birds pasted in.
+
+Pasting makes crowds, which are rare at a feeder and matter most, and parts birds from their backgrounds.
+"""
+
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from ringless_models.training import augment
+from ringless_models.training.finder.network import UNSURE
+from ringless_models.vision.outlines import Outlined
+from ringless_models.vision.pictures import open_picture
+from ringless_models.vision.preprocessing import GREY, shrink, to_input
+from ringless_shared.protocol.bundle import Preprocessing
+
+BATCH = 12
+_MOST_BIRDS = 60
+_MOST_PASTED = 3
+_LEAST_PIXELS = 60
+
+
+class FinderBatches:
+    def __init__(self, examples: Iterable[Outlined], settings: Preprocessing) -> None:
+        self._settings = settings
+        self._window = max(128, 32 * round(max(settings.width, settings.height) * 0.55 / 32))
+        self._frames: list[tuple[np.ndarray, np.ndarray]] = []
+        self._birds: list[tuple[np.ndarray, np.ndarray]] = []
+        for example in examples:
+            self._load(example)
+
+    def _load(self, example: Outlined) -> None:
+        picture = open_picture(example.path)
+        small = shrink(picture, self._settings.width, self._settings.height)
+        pixels, owners = np.asarray(small), np.zeros(small.size[::-1], np.uint8)
+        masks = [(o.mask(*small.size, max(small.size) / max(picture.size)), o.sure) for o in example.outlines]
+        # Small birds are drawn last, so that a large neighbour's loose outline does not swallow them.
+        masks.sort(key=lambda item: (item[1], -item[0].sum()))
+        for number, (mask, sure) in enumerate(masks, 1):
+            owners[mask] = number if sure and number <= _MOST_BIRDS else UNSURE
+            left, top, width, height = cv2.boundingRect(np.ascontiguousarray(mask, np.uint8))
+            whole = left > 1 and top > 1 and left + width < small.width - 1 and top + height < small.height - 1
+            if sure and whole and 4 * _LEAST_PIXELS < mask.sum() < 0.9 * width * height:
+                box = np.s_[top : top + height, left : left + width]
+                self._birds.append((pixels[box], mask[box].astype(np.uint8) * 255))
+        self._frames.append((pixels, owners))
+
+    def __call__(self, random: Generator) -> tuple[np.ndarray, ...]:
+        pixels, owners = (np.stack(part) for part in zip(*(self._one(random) for _ in range(BATCH)), strict=True))
+        boxes = np.zeros((BATCH, _MOST_BIRDS + _MOST_PASTED + 1, 4), np.float32)
+        for picture, owner in enumerate(owners):
+            for number in np.flatnonzero(np.bincount(owner.ravel())[1 : boxes.shape[1]]) + 1:
+                mask = owner == number
+                left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+                boxes[picture, number] = left, top, left + width, top + height
+                if mask.sum() < _LEAST_PIXELS:
+                    owner[mask] = UNSURE
+        return to_input(pixels, self._settings), owners, boxes
+
+    def _one(self, random: Generator) -> tuple[np.ndarray, np.ndarray]:
+        pixels, owners = self._frames[random.integers(len(self._frames))]
+        size = (self._window, self._window)
+        scale = np.exp(random.uniform(-0.45, 0.35))
+        spare = np.array(owners.shape[::-1]) * scale - self._window
+        shift = -spare * random.uniform(-0.1, 1.1, 2).clip(0, 1)
+        warp = cv2.getRotationMatrix2D((0, 0), random.normal(0, 5), scale)
+        middle = np.array(owners.shape[::-1]) / 2
+        warp[:, 2] = middle * scale + shift - warp[:, :2] @ middle
+        if random.random() < 0.5:
+            warp[0] = [-warp[0, 0], -warp[0, 1], self._window - 1 - warp[0, 2]]
+        pixels = cv2.warpAffine(pixels, warp, size, borderValue=GREY)
+        owners = cv2.warpAffine(owners, warp, size, flags=cv2.INTER_NEAREST)
+        if self._birds:
+            for extra in range(random.choice(_MOST_PASTED + 1, p=[0.45, 0.3, 0.17, 0.08])):
+                self._paste(pixels, owners, _MOST_BIRDS + 1 + extra, random)
+        if random.random() < 0.15:
+            pixels = pixels[..., random.permutation(3)].copy()
+        if random.random() < 0.15:
+            pixels = augment.degrade(pixels, random, 1)
+        return augment.light(pixels, random, grey=0.1, tint=0.1), owners
+
+    def _paste(self, pixels: np.ndarray, owners: np.ndarray, number: int, random: Generator) -> None:
+        bird, mask = self._birds[random.integers(len(self._birds))]
+        height, width = mask.shape
+        warp = cv2.getRotationMatrix2D((width / 2, height / 2), random.normal(0, 15), np.exp(random.uniform(-0.6, 0.2)))
+        warp[:, 2] -= width / 2, height / 2
+        warp[0] *= random.choice([-1, 1])
+        warp[:, 2] += random.uniform(0, self._window, 2)
+        cover = cv2.warpAffine(mask, warp, owners.shape).astype(np.float32) / 255
+        on_bird = cover > 0.5
+        areas, hidden = (np.bincount(values, minlength=256)[1:] for values in (owners.ravel(), owners[on_bird]))
+        if (hidden > 0.5 * areas).any():
+            return
+        bird = cv2.warpAffine(bird, warp, owners.shape, borderMode=cv2.BORDER_REPLICATE)
+        pixels[:] = cv2.blendLinear(bird, pixels, cover, 1 - cover)
+        owners[on_bird] = number

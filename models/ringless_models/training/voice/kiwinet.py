@@ -1,0 +1,131 @@
+"""Recipe `kiwinet`: the network of Bedoya and Molles (2021), trained jointly with LAMDA."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ringless_models.adequacy import log_odds, scaled
+from ringless_models.gallery import Gallery, lamda_gallery
+from ringless_models.sound.krgb import call_samples
+from ringless_models.sound.voice import kiwinet_input
+from ringless_models.splits import Origins
+from ringless_models.training.backbones import start_from_file, vgg19_features
+from ringless_models.training.loop import Draw, Job, best_device, fit
+from ringless_models.training.voice.calls import Calls, mixed, stratified
+from ringless_models.training.voice.sound_shape import sound_input
+from ringless_models.training_settings import SoundSettings, VoiceSettings
+from ringless_shared.protocol.bundle import SoundInput, VoiceSpec
+
+FEATURES = 32
+SITES = 6
+ALPHA = 0.5
+MOMENTUM = 0.9
+FIRST_BATCH, FIRST_EPOCHS, FIRST_RATE = 8, 15, 1e-4
+JOINT_BATCH, JOINT_EPOCHS, JOINT_RATE = 16, 100, 1e-3
+DECAY, RESTART_EPOCHS = 0.01, 5
+_RANDOM_START_RATE = 5e-5
+
+
+class KiwiNet(nn.Module):
+    """Table S1. `forward` ends at the 32 features, which is all that is deployed."""
+
+    def __init__(self, birds: int, calls: int, weights: str | None) -> None:
+        super().__init__()
+        self.features = vgg19_features(weights)
+        start_from_file(self, weights, "VGG19")
+        self.bottleneck = nn.Sequential(nn.Conv2d(512, FEATURES, 1, 2), nn.AdaptiveAvgPool2d(1), nn.Flatten())
+        hidden = [layer for width in (FEATURES, 4096) for layer in (nn.Linear(width, 4096), nn.ReLU(), nn.Dropout(0.5))]
+        self.classifier = nn.Sequential(*hidden, nn.Linear(4096, birds))
+        # Each training call's latest features, from which LAMDA's scaling and prototypes come.
+        self.latest: Tensor
+        self.register_buffer("latest", torch.zeros(calls, FEATURES))
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return self.bottleneck(self.features(pictures))
+
+
+def clustering_loss(features: Tensor, birds: Tensor, latest: Tensor, latest_birds: Tensor) -> Tensor:
+    """Cross-entropy over the log adequacy degrees to each bird's prototype and to the non-informative class.
+
+    The scaling comes from all training calls, so that a call's loss does not depend on its batch.
+    """
+    low, span = latest.amin(0), (latest.amax(0) - latest.amin(0)).clamp(min=1e-12)
+    members = functional.one_hot(latest_birds).T.float()
+    prototypes = members @ scaled(latest, low, span) / members.sum(1, keepdim=True)
+    odds = functional.pad(log_odds(scaled(features, low, span), prototypes, torch), (0, 1))
+    return functional.cross_entropy(functional.logsigmoid(odds), birds)
+
+
+def restarting(steps_an_epoch: int) -> Callable[[int, int], float]:
+    return lambda step, _: 1 / (1 + DECAY * (step % (RESTART_EPOCHS * steps_an_epoch)))
+
+
+def _optimiser(network: KiwiNet, rate: float, job: Job) -> torch.optim.Optimizer:
+    """The paper's rates are for fine-tuning ImageNet's weights, and hardly move random ones."""
+    if job.weights == "none":
+        return torch.optim.Adam(network.parameters(), _RANDOM_START_RATE, fused=True)
+    return torch.optim.SGD(network.parameters(), rate, MOMENTUM, fused=True)
+
+
+class KiwiNetRecipe:
+    def __init__(self, settings: VoiceSettings) -> None:
+        self._settings = settings
+        self.size = settings.kiwinet_size
+
+    def input(self, shape: SoundSettings) -> SoundInput:
+        """For kiwi, the paper's window of 1,024 samples every 256 at 8 kHz. Shorter calls get shorter windows."""
+        spec = sound_input(shape, 900, 0.032)
+        return spec.model_copy(update={"window": 4 * spec.hop, "low": 0.0, "high": spec.rate / 2})
+
+    def train(self, job: Job, spec: VoiceSpec, calls: Calls, rehearsal: bool) -> KiwiNet:
+        names, birds = np.unique(calls.origins.individuals, return_inverse=True)
+        torch.manual_seed(job.seed)
+        network = KiwiNet(len(names), len(calls), job.weights).to(best_device())
+        sounds = [call_samples(calls.clip(one), spec.input) for one in range(len(calls))]
+        sites = [[clip.at(spec.input.rate) for clip in clips] for clips in calls.backgrounds.values()]
+        random = np.random.default_rng(job.seed)
+        sites = [sites[one] for one in random.permutation(len(sites))[:SITES]]
+        partners = stratified([len(site) for site in sites], len(calls), random)
+        pool = len(calls) * max(1, len(sites))
+
+        def picture(item: int) -> np.ndarray:
+            site, call = divmod(item, len(calls))
+            sound = mixed(sounds[call], sites[site][partners[call, site]]) if sites else sounds[call]
+            return kiwinet_input(sound, spec)
+
+        def batches(size: int) -> Draw:
+            def draw(random: Generator) -> tuple[np.ndarray, ...]:
+                some = random.choice(pool, min(size, pool), replace=False)
+                return np.stack([picture(one) for one in some]), some % len(calls)
+
+            return draw
+
+        labels = torch.from_numpy(birds).to(best_device())
+
+        def network_loss(pictures: Tensor, which: Tensor) -> Tensor:
+            return functional.cross_entropy(network.classifier(network(pictures)), labels[which])
+
+        def joint_loss(pictures: Tensor, which: Tensor) -> Tensor:
+            features = network(pictures)
+            network.latest[which] = features.detach()
+            named = functional.cross_entropy(network.classifier(features), labels[which])
+            return ALPHA * named + (1 - ALPHA) * clustering_loss(features, labels[which], network.latest, labels)
+
+        stage = "the rehearsal" if rehearsal else "KiwiNet"
+        optimiser = _optimiser(network, FIRST_RATE, job)
+        steps = job.cut(FIRST_EPOCHS * -(-pool // FIRST_BATCH))
+        fit(job, stage, network, optimiser, batches(FIRST_BATCH), network_loss, steps, lambda *_: 1)
+        with torch.no_grad():
+            for call in range(len(calls)):
+                network.latest[call] = network(torch.from_numpy(picture(call)[None]).to(best_device()))[0]
+        optimiser, epoch = _optimiser(network, JOINT_RATE, job), -(-pool // JOINT_BATCH)
+        steps = job.cut(self._settings.steps or JOINT_EPOCHS * epoch)
+        fit(job, f"{stage} with LAMDA", network, optimiser, batches(JOINT_BATCH), joint_loss, steps, restarting(epoch))
+        return network
+
+    def gallery(self, embeddings: np.ndarray, origins: Origins) -> Gallery:
+        return lamda_gallery(embeddings, origins.individuals)

@@ -1,0 +1,1 @@
+"""Running the models that see."""

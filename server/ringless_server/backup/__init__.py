@@ -1,0 +1,1 @@
+"""Backing a study up, checking it and restoring it."""

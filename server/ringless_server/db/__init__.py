@@ -1,0 +1,1 @@
+"""The study's database: what was observed, and what people said."""

@@ -1,0 +1,48 @@
+"""Noting which stations' days have changed. Whatever writes reads, media or labels does so in the same transaction."""
+
+from collections.abc import Iterable
+from datetime import date, timedelta
+from itertools import islice
+from typing import Any
+
+from sqlalchemy import Connection, Table, func, select
+
+from ringless_server.db import schema
+from ringless_server.db.store import insert
+
+NOWHERE, UNDATED = "", date.min
+"""For imports that name no station, or no day."""
+
+_EPOCH = date(1970, 1, 1)
+_days = schema.days
+
+
+def touch(connection: Connection, places: Iterable[tuple[str | None, date | None]]) -> None:
+    keys = sorted({(station or NOWHERE, day or UNDATED) for station, day in places})
+    if keys:
+        again = {"index_elements": list(_days.primary_key), "set_": {"touched": _days.c.touched + 1}}
+        rows = [{"station": station, "day": day, "touched": 1, "digested": 0} for station, day in keys]
+        connection.execute(insert(connection, _days).on_conflict_do_update(**again), rows)
+
+
+def touch_media(connection: Connection, table: Table, ids: Iterable[str]) -> None:
+    keys = iter(ids)
+    while some := list(islice(keys, 500)):
+        touch(connection, connection.execute(select(*table.c["station", "day"]).where(table.c.id.in_(some))).all())
+
+
+def touch_all(connection: Connection, station: str | None = None) -> None:
+    """Reads and visits have a time and no day, so each UTC day stands for the three that it may reach into."""
+
+    def distinct(table: Table, column: Any) -> Any:
+        query = select(table.c.station, column).distinct()
+        return connection.execute(query if station is None else query.where(table.c.station == station)).all()
+
+    for table in (_days, schema.pictures, schema.sounds):
+        touch(connection, distinct(table, table.c.day))
+    for table in (schema.reads, schema.visits):
+        numbers = distinct(table, func.round(table.c.utc / 86_400 - 0.5))
+        touch(
+            connection,
+            ((own, _EPOCH + timedelta(int(number) + step)) for own, number in numbers for step in (-1, 0, 1)),
+        )

@@ -1,0 +1,1 @@
+"""How well a bundle does: at the gate, in a replay and in the field."""

@@ -1,0 +1,1 @@
+"""The study's stations, their passwords, and what each is told to run."""

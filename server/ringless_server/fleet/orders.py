@@ -1,0 +1,86 @@
+"""Giving a station its orders: which bundle to run, which settings to change, and whether to send everything again."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection
+
+from ringless_server.fleet.deployments import mark_of
+from ringless_server.fleet.roster import Station, station_called, stations_of, update_station
+from ringless_server.study.folder import Study
+from ringless_shared.errors import RinglessError
+from ringless_shared.protocol import bundle
+from ringless_shared.protocol.messages import Down, SettingsState
+from ringless_shared.protocol.orders import ChangeSettings, Resend, RunBundle, SelfTest, changed
+from ringless_shared.protocol.signed import sign
+from ringless_shared.settings import files as settings
+from ringless_shared.settings.files import Limits
+from ringless_shared.settings.station import StationSettings
+
+SELFTEST = "selftest.json"
+
+
+def _after(*serials: int | None) -> int:
+    """Also above the time, so that a study restored from a backup outranks what its stations last heard."""
+    return min(2**62 - 1, max(round(1000 * time.time()), *(one or 0 for one in serials)) + 1)
+
+
+def serial_for(study: Study, station: Station, deployment: Any) -> int:
+    """A station that has heard a later order than this study knows of keeps to that, until a person deploys again."""
+    if station.ordered == mark_of(deployment):
+        return station.serial
+    serial = _after(station.serial, station.heartbeat.serial if station.heartbeat else 0)
+    with study.store.begin() as connection:
+        update_station(connection, station.name, serial=serial, ordered=mark_of(deployment))
+    return serial
+
+
+def bundle_order(study: Study, station: str, serial: int, folder: Path) -> bytes:
+    """Bundles from before 0.3.0 have no self-test."""
+    test = SelfTest.model_validate_json((folder / SELFTEST).read_bytes()) if (folder / SELFTEST).exists() else None
+    limits = Limits(**study.settings.rollout.model_dump(include=set(Limits.model_fields)))
+    order = RunBundle(station=station, serial=serial, offer=bundle.read_offer(folder), selftest=test, limits=limits)
+    return sign(order, study.keys.signing)
+
+
+def other_orders(study: Study, station: Station) -> dict[Down, bytes]:
+    """Those that it has yet to hear."""
+    beat, orders = station.heartbeat, dict[Down, bytes]()
+    if station.resend > (beat.resent if beat else 0):
+        orders["resend"] = sign(Resend(station=station.name, serial=station.resend), study.keys.signing)
+    if station.changes_serial > (beat.settings.serial if beat else 0):
+        seconds = 60 * study.settings.rollout.settings_trial_minutes
+        order = ChangeSettings(
+            station=station.name, serial=station.changes_serial, values=station.changes or {}, trial_seconds=seconds
+        )
+        orders["settings"] = sign(order, study.keys.signing)
+    return orders
+
+
+def ask_to_resend(connection: Connection, names: set[str] | None = None) -> None:
+    for one in stations_of(connection):
+        if names is None or one.name in names:
+            update_station(
+                connection, one.name, resend=_after(one.resend, one.heartbeat.resent if one.heartbeat else 0)
+            )
+
+
+def change_settings(study: Study, name: str, values: dict[str, Any], undo: list[str]) -> dict[str, Any]:
+    """Returns all that will differ from the card's file."""
+    with study.store.begin() as connection:
+        station = station_called(connection, name)
+        heard = station.heartbeat.settings if station.heartbeat else SettingsState()
+        if station.heartbeat and station.heartbeat.serial is None:
+            raise RinglessError(f"{name} runs Ringless {station.heartbeat.version}, and needs 0.3.0 for this")
+        # What the station went back on is not sent again.
+        settled = heard.serial >= station.changes_serial and not heard.trying
+        wanted = (heard.values if settled else station.changes or {}) | values
+        for one in undo:
+            if wanted.pop(one, None) is None:
+                raise RinglessError(f"{one} has not been changed from the server")
+        if (card := study.folder / "stations" / f"{station.name}.toml").exists():
+            changed(settings.load(StationSettings, card), wanted)
+        serial = _after(station.changes_serial, heard.serial)
+        update_station(connection, station.name, changes=wanted, changes_serial=serial)
+    return wanted

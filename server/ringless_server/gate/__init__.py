@@ -1,1 +1,0 @@
-"""The gate, which keeps a bundle that is worse than the running one from going out."""

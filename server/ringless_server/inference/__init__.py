@@ -1,0 +1,1 @@
+"""Running a bundle on files, or on a study's stored media."""

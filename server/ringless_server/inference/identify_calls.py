@@ -1,0 +1,74 @@
+"""`ringless find` and `ringless identify`, for sound."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from ringless_models.sound.clip import Clip
+from ringless_models.sound.files import read_clip
+from ringless_models.sound.listener import Listener, Voiced
+from ringless_models.sound.origin import origin_of
+from ringless_models.sound.spectrogram import call_ratios, snr
+from ringless_server.inference.tabulate import Reader, Rows
+from ringless_shared.io.folders import SOUNDS
+from ringless_shared.records import UNKNOWN
+
+_FIND_COLUMNS = ("file", "start", "end", "kind", "score", "snr", "recorded_at")
+_IDENTIFY_COLUMNS = ("file", "individual", "nearest", "score", "start", "end", "kind", "snr", "recorded_at", "bundle")
+
+
+@dataclass(frozen=True)
+class Named:
+    """A call, between two times in its file. `voiced` is None for a duet, or a kind with no gallery."""
+
+    start: float
+    end: float
+    kind: str
+    snr: float
+    voiced: Voiced | None
+
+
+def name_clip(listener: Listener, clip: Clip, kind: str | None) -> Named:
+    kind = kind or listener.kind_of(clip)
+    voiced = listener.identify(clip, kind)
+    spec = listener.voices[voiced.kind if voiced else next(iter(listener.voices))].spec.input
+    level = snr(call_ratios(clip, spec), spec)
+    return Named(clip.start, clip.end or clip.seconds, kind or (voiced.kind if voiced else ""), level, voiced)
+
+
+def calls_in(listener: Listener, file: Path, cropped: bool, kind: str | None = None) -> Iterator[Named]:
+    if cropped:
+        yield name_clip(listener, read_clip(file), kind)
+    else:
+        for call in listener.find(file):
+            yield Named(call.start, call.end, call.kind, call.snr, listener.identify(call.clip, call.kind))
+
+
+def _time(moment: datetime | None, seconds: float) -> str | None:
+    """With the offset that the recorder gave, if it gave one."""
+    return (moment + timedelta(seconds=seconds)).isoformat(timespec="milliseconds") if moment else None
+
+
+def call_finder(listener: Listener) -> Reader:
+    def rows_of(file: Path) -> Rows:
+        moment = origin_of(file).moment
+        return [
+            (str(file), call.start, call.end, call.kind, call.score, round(call.snr, 1), _time(moment, call.start))
+            for call in listener.find(file)
+        ]
+
+    return Reader(SOUNDS, _FIND_COLUMNS, rows_of, lambda: listener.need(detector=True, voice=False))
+
+
+def call_identifier(listener: Listener, cropped: bool) -> Reader:
+    def rows_of(file: Path) -> Rows:
+        moment, rows = origin_of(file).moment, Rows()
+        for call in calls_in(listener, file, cropped):
+            verdict = call.voiced and call.voiced.verdict
+            who = (verdict.individual, verdict.nearest, verdict.score) if verdict else (UNKNOWN, None, None)
+            heard = call.start, call.end, call.kind, round(call.snr, 1), _time(moment, call.start)
+            rows.append((str(file), *who, *heard, listener.name))
+        return rows
+
+    return Reader(SOUNDS, _IDENTIFY_COLUMNS, rows_of, lambda: listener.need(detector=not cropped, voice=True))

@@ -1,0 +1,73 @@
+"""Making a table of what a user's files hold."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from ringless_server.parallel import successes
+from ringless_server.progress import progress
+from ringless_shared.errors import RinglessError
+from ringless_shared.io.folders import walk
+
+Source = TypeVar("Source")
+Item = TypeVar("Item")
+Rows = list[tuple[object, ...]]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """For files with these suffixes. `check` fails if the bundle lacks a model that they need."""
+
+    suffixes: Collection[str]
+    columns: tuple[str, ...]
+    rows_of: Callable[[Path], Rows]
+    check: Callable[[], object]
+
+
+def each_file(
+    files: Iterable[Source], count: int, read: Callable[[Source], list[Item]], skipped: list[str]
+) -> Iterator[Item]:
+    """In order. Why a file could not be read is added to `skipped`, and it is an error if none could."""
+    for _, items in successes(read, progress(files, "Reading files", count), skipped):
+        yield from items
+    if len(skipped) == count:
+        raise RinglessError(skipped[0])
+
+
+def tabulate(
+    paths: list[Path], readers: list[Reader], skipped: list[str]
+) -> tuple[list[str], Iterator[tuple[object, ...]], int]:
+    """The header, the rows, and the number of files. Why any could not be read is added to `skipped` on the way.
+
+    Files that the bundle has no model for are passed over, unless there are no others.
+    """
+
+    def reader_of(file: Path) -> Reader:
+        return next((reader for reader in readers if file.suffix.lower() in reader.suffixes), readers[0])
+
+    suffixes = {suffix for reader in readers for suffix in reader.suffixes}
+    # The folders are walked twice, so that no list of their files is held.
+    counts = Counter(reader_of(file).columns for file in walk(paths, suffixes))
+    if not counts:
+        raise RinglessError(f"there are no pictures, videos or sound in {', '.join(map(str, paths))}")
+    able, problems = [], []
+    for reader in readers:
+        try:
+            if counts[reader.columns]:
+                reader.check()
+                able.append(reader)
+        except RinglessError as error:
+            problems.append(error)
+    if not able:
+        raise problems[0]
+    files = (file for file in walk(paths, suffixes) if reader_of(file) in able)
+    count = sum(counts[reader.columns] for reader in able)
+    header = list(dict.fromkeys(column for reader in able for column in reader.columns))
+
+    def rows_of(file: Path) -> Rows:
+        rows = (dict(zip(reader_of(file).columns, row, strict=True)) for row in reader_of(file).rows_of(file))
+        return [tuple(map(row.get, header)) for row in rows]
+
+    return header, each_file(files, count, rows_of, skipped), count

@@ -1,0 +1,1 @@
+"""How the study and its stations are, and what needs attention."""

@@ -1,1 +1,0 @@
-"""From the study to a bundle."""

@@ -1,1 +1,0 @@
-"""Backing a study up, restoring it, and checking it."""

@@ -1,0 +1,1 @@
+"""`ringless retrain` and `ringless enrol`, which make bundles."""

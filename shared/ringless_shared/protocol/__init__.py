@@ -1,0 +1,1 @@
+"""What passes between a station and the server."""
