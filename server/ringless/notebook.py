@@ -13,7 +13,7 @@ from ringless_models.clustering.lamda import Lamda
 from ringless_models.sound.listener import Listener
 from ringless_models.vision.recogniser import Recogniser
 from ringless_server.exports.export_filter import choose
-from ringless_server.exports.tables import SHEETS
+from ringless_server.exports.tables import TABLES
 from ringless_server.inference.census import calls
 from ringless_server.inference.census.counting import Method
 from ringless_server.inference.identify import bird_identifier
@@ -52,11 +52,11 @@ class Study:
         until: str | date | None = None,
     ) -> pd.DataFrame:
         """`what` is reads, visits, identifications, calls, birds or feedr."""
-        if what not in SHEETS:
-            raise RinglessError(f"the tables are {', '.join(SHEETS)}")
+        if what not in TABLES:
+            raise RinglessError(f"the tables are {', '.join(TABLES)}")
         first, last = (date.fromisoformat(str(one)[:10]) if one else None for one in (since, until))
         sources = [source] if isinstance(source, str) else source
-        return SHEETS[what](
+        return TABLES[what](
             choose(self._study, None if bundle is None else str(bundle), sources, first, last)
         ).to_frame()
 

@@ -15,7 +15,7 @@ from ringless_server.ingest.exchange import Exchange
 from ringless_server.study.certificates import fingerprint
 from ringless_server.study.folder import Study
 from ringless_server.web.app import make_app
-from ringless_server.web.dashboard import Desk
+from ringless_server.web.dashboard import Dashboard
 from ringless_shared.errors import RinglessError
 from ringless_shared.systemd import notify
 
@@ -54,7 +54,7 @@ async def serve(study: Study, with_broker: bool) -> None:
             log.info("Broker on port %d", study.settings.broker.port)
         log.info("Pages at %s://%s:%d/", "http" if pages.is_local else "https", pages.listen, port)
         options: dict[str, Any] = {"log_level": "warning", "proxy_headers": False, "lifespan": "off", "ws": "none"}
-        web = uvicorn.Server(uvicorn.Config(make_app(desk := Desk(study)), **options, **_tls(study)))
+        web = uvicorn.Server(uvicorn.Config(make_app(desk := Dashboard(study)), **options, **_tls(study)))
         stop = threading.Event()
         exchange = asyncio.ensure_future(asyncio.to_thread(Exchange(study).run, stop))
         # A server that no longer stores anything must not look alive.

@@ -18,7 +18,7 @@ def ring(data: Path) -> None:
         wire.sendto(b"", socket.MSG_DONTWAIT, _address(data))
 
 
-class Bell:
+class WakeSignal:
     def __init__(self, data: Path) -> None:
         self._wire = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self._wire.bind(_address(data))

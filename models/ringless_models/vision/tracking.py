@@ -36,7 +36,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Stay:
+class Track:
     steps: list[Step]
     verdict: Verdict
 
@@ -51,7 +51,7 @@ class Tracker:
         self._gap = gap
         self.open: list[list[Step]] = []
 
-    def close(self, time: float = np.inf) -> list[Stay]:
+    def close(self, time: float = np.inf) -> list[Track]:
         """The visits of the tracks that have by `time` been empty for longer than the gap, or gone on too long."""
         ended = [time - track[-1].time > self._gap or time - track[0].time > _LONGEST_SECONDS for track in self.open]
         stays = [stay for track, over in zip(self.open, ended, strict=True) if over for stay in self._cut(track)]
@@ -67,7 +67,7 @@ class Tracker:
                 self.open.append([])
             self.open[pairs.get(place, -1)].append(Step(time, origin, place, seen))
 
-    def _cut(self, track: list[Step]) -> list[Stay]:
+    def _cut(self, track: list[Step]) -> list[Track]:
         """The best run of identities by Viterbi's algorithm, where `unknown` always scores the threshold."""
         scores = np.array([[*step.seen.scores, self._gallery.threshold] for step in track])
         # Frames of a video repeat each other, so a second's worth counts as one picture.
@@ -83,7 +83,7 @@ class Tracker:
             path.append(int(earlier[path[-1]]))
         runs = groupby(zip(path[::-1], track, strict=True), lambda pair: pair[0])
         return [
-            Stay(steps, self._gallery.verdict(np.mean([step.seen.scores for step in steps], 0)))
+            Track(steps, self._gallery.verdict(np.mean([step.seen.scores for step in steps], 0)))
             for steps in ([step for _, step in run] for _, run in runs)
         ]
 

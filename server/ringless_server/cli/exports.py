@@ -10,7 +10,7 @@ from ringless_server.cli.options import BundleName, Day, StudyFolder, command_gr
 from ringless_shared.errors import RinglessError
 
 if TYPE_CHECKING:
-    from ringless_server.exports.export_filter import Choice
+    from ringless_server.exports.export_filter import ExportFilter
 
 app = command_group()
 
@@ -54,20 +54,20 @@ def export(
 ) -> None:
     """Write the study's data for R, MARK, Raven and others."""
     from ringless_server.exports.export_filter import choose
-    from ringless_server.exports.tables import SHEETS
+    from ringless_server.exports.tables import TABLES
 
     if len(paths := [one for one in (csv, parquet, out) if one]) != 1:
         raise RinglessError("give one of --csv, --parquet and --out")
-    if parquet and what not in SHEETS:
-        raise RinglessError(f"--parquet is for {', '.join(SHEETS)}")
+    if parquet and what not in TABLES:
+        raise RinglessError(f"--parquet is for {', '.join(TABLES)}")
     if bundle and what in ("reads", "feedr", "birds"):
         raise RinglessError(f"--bundle has no bearing on {what}")
     # A folder of crops looks like labels, and a model's guess must never pass for one.
     source = source or (["person", "tag"] if what == "crops" and not bundle else None)
     first, last = (one and one.date() for one in (since, until))
     choice, path = choose(open_study(study), bundle, source, first, last, gap, exact_coordinates), paths[0]
-    if what in SHEETS:
-        sheet = SHEETS[what](choice)
+    if what in TABLES:
+        sheet = TABLES[what](choice)
         count = sheet.to_parquet(path) if parquet or (out and path.suffix.lower() == ".parquet") else sheet.to_csv(path)
         print(f"Wrote {count} {'reads' if what == 'feedr' else what} to {path}")
     else:
@@ -90,7 +90,7 @@ def export(
         _give_error_rates(choice, path / "errors.csv" if path.is_dir() else path.with_name(f"{path.stem}-errors.csv"))
 
 
-def _give_error_rates(choice: "Choice", path: Path) -> None:
+def _give_error_rates(choice: "ExportFilter", path: Path) -> None:
     from ringless_server.inference.reidentification import ERROR_COLUMNS, error_rates
     from ringless_shared.io.tables import write_table
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from sqlalchemy import select
 
 from ringless_server.db import schema
-from ringless_server.evidence.day import Day, Shot
+from ringless_server.evidence.day import Day, DayPicture
 from ringless_server.evidence.visits import Visit
 from ringless_server.registry.bundles import thresholds_of
 from ringless_shared.records import DUET, UNKNOWN
@@ -20,16 +20,16 @@ _SURE_BOX = 0.15
 _MOST_A_DAY = 10
 """Of each kind. More come up as these are answered."""
 
-Doubt = tuple[Kind, str, float, dict[str, Any]]
+PendingQuestion = tuple[Kind, str, float, dict[str, Any]]
 
 
-def shown(shot: Shot) -> dict[str, Any]:
+def shown(shot: DayPicture) -> dict[str, Any]:
     return {"id": shot.row.id, "box": shot.birds[0]["box"] if shot.birds else None}
 
 
 def _of_visits(
     visits: list[Visit], names: Callable[[str], str], threshold: Callable[[str, str], float | None]
-) -> Iterator[Doubt]:
+) -> Iterator[PendingQuestion]:
     for visit in visits:
         shots = [one for one in visit.shots if one.row.arrived]
         if not (said := visit.said) or not shots or visit.who.source == "person":
@@ -51,7 +51,7 @@ def _of_visits(
             yield "threshold", said["id"], 1 - distance / _NEAR, facts | {"candidates": candidates, "threshold": line}
 
 
-def _of_sounds(day: Day, threshold: Callable[[str, str], float | None]) -> Iterator[Doubt]:
+def _of_sounds(day: Day, threshold: Callable[[str, str], float | None]) -> Iterator[PendingQuestion]:
     for call in day.calls:
         if call["arrived"] and not call["label"] and call["kind"] != DUET:
             facts = {
@@ -77,7 +77,7 @@ def _of_sounds(day: Day, threshold: Callable[[str, str], float | None]) -> Itera
         yield "sound", key, 0.9, {"sound": key, "utc": utc, "event": True}
 
 
-def _of_boxes(day: Day, threshold: Callable[[str, str], float | None]) -> Iterator[Doubt]:
+def _of_boxes(day: Day, threshold: Callable[[str, str], float | None]) -> Iterator[PendingQuestion]:
     """One a minute at most, since the pictures of a visit teach the same."""
     last = -float("inf")
     for shot in (one for one in day.shots if one.row.arrived and one.birds is not None and not one.row.cropped):
@@ -89,7 +89,7 @@ def _of_boxes(day: Day, threshold: Callable[[str, str], float | None]) -> Iterat
             yield "box", shot.row.id, 0.5 if birds else 0.9, facts
 
 
-def doubts_of(day: Day, visits: list[Visit], names: Callable[[str], str]) -> list[dict[str, Any]]:
+def questions_of(day: Day, visits: list[Visit], names: Callable[[str], str]) -> list[dict[str, Any]]:
     """As rows."""
     thresholds = thresholds_of(day.study)
 

@@ -17,7 +17,7 @@ from ringless_server.db import schema
 from ringless_server.evidence.miss_rate import ASK_FOR_BOXES, HIGH_MISS_RATE, TAG_STAYED
 from ringless_server.parallel import successes
 from ringless_server.progress import progress
-from ringless_server.registry.training_files import Seen
+from ringless_server.registry.training_files import TrainingFiles
 from ringless_server.study.folder import Study
 from ringless_shared.errors import TooLittleData
 from ringless_shared.records import NOT_OURS
@@ -36,7 +36,7 @@ class FinderData:
     split: str
     by_people: int
     notes: list[str]
-    seen: list[Seen]
+    seen: list[TrainingFiles]
 
 
 def _readable(study: Study, rows: list[Any], notes: list[str]) -> list[Any]:
@@ -146,7 +146,9 @@ def _split(examples: list[tuple[Any, Outlined]], by_people: int, notes: list[str
             break
     training, validation = ([examples[one][1] for one in np.flatnonzero(held == side)] for side in (False, True))
     seen = [
-        Seen(f"media/{row.path}", None, row.day.toordinal() if row.day else NO_DAY, "validation" if out else "training")
+        TrainingFiles(
+            f"media/{row.path}", None, row.day.toordinal() if row.day else NO_DAY, "validation" if out else "training"
+        )
         for (row, _), out in zip(examples, held, strict=True)
     ]
     return FinderData(training, validation, split, by_people, notes, seen)

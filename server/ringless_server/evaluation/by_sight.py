@@ -16,10 +16,10 @@ from ringless_models.vision.sight import cut_out
 from ringless_server.datasets.sight import Labelled, bird_in, labelled_pictures
 from ringless_server.evaluation.judgement import Answer, judge
 from ringless_server.evidence.label_rule import NO_BIRD
-from ringless_server.inference.bundle_under_test import Contestant
+from ringless_server.inference.bundle_under_test import BundleUnderTest
 from ringless_server.progress import progress
 from ringless_server.registry.decision import Finding
-from ringless_server.registry.training_files import Seen
+from ringless_server.registry.training_files import TrainingFiles
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.records import NOT_OURS
@@ -53,7 +53,7 @@ def _opened(visit: list[Labelled]) -> Iterator[tuple[Labelled, Image.Image]]:
             continue
 
 
-def _birds(picture: Image.Image, item: Labelled, pair: list[Contestant]) -> list[list[Found | None]] | None:
+def _birds(picture: Image.Image, item: Labelled, pair: list[BundleUnderTest]) -> list[list[Found | None]] | None:
     """What each bundle finds of the labelled bird. The running finder says whether it is alone, if it sees any."""
     if item.cropped:
         return [[None], [None]]
@@ -67,7 +67,9 @@ def _birds(picture: Image.Image, item: Labelled, pair: list[Contestant]) -> list
     return [[*[one for one in own if overlaps(one.box, bird.box)[0, 0] >= 0.3][:1]] for own in finds]
 
 
-def _by_name(pair: list[Contestant], pictures: list[Labelled], offered: Callable[[float], list[Seen]]) -> Finding:
+def _by_name(
+    pair: list[BundleUnderTest], pictures: list[Labelled], offered: Callable[[float], list[TrainingFiles]]
+) -> Finding:
     sights = [sight for one in pair if (sight := one.recogniser.sight)]
     fair = [
         one.galleries(sight.spec.gallery, one.seen("sight", offered)) for one, sight in zip(pair, sights, strict=True)
@@ -92,7 +94,7 @@ def _by_name(pair: list[Contestant], pictures: list[Labelled], offered: Callable
     return judge("Sight", "visits by birds that both know, on days that neither trained on", answers[0], answers[1])
 
 
-def _by_count(pair: list[Contestant], pictures: list[Labelled]) -> Finding:
+def _by_count(pair: list[BundleUnderTest], pictures: list[Labelled]) -> Finding:
     """With no names to compare, a labelled picture should at least show one bird."""
     visits, answers = as_visits([one for one in pictures if not one.cropped]), list[list[Answer]]([[], []])
     for visit in progress(visits, "Comparing with the running finder", len(visits)):
@@ -102,7 +104,7 @@ def _by_count(pair: list[Contestant], pictures: list[Labelled]) -> Finding:
     return judge("Finder", "visits on days that neither trained on", answers[0], answers[1], ("one bird found", "more"))
 
 
-def compare_sight(study: Study, group: str, old: Contestant, new: Contestant) -> Finding | None:
+def compare_sight(study: Study, group: str, old: BundleUnderTest, new: BundleUnderTest) -> Finding | None:
     pair, (before, after) = [old, new], (old.manifest, new.manifest)
     if old.identity(before.finder, before.sight) == new.identity(after.finder, after.sight):
         return None
@@ -112,7 +114,7 @@ def compare_sight(study: Study, group: str, old: Contestant, new: Contestant) ->
         return None
 
     @cache
-    def offered(as_of: float) -> list[Seen]:
+    def offered(as_of: float) -> list[TrainingFiles]:
         return [one.seen(study, "training") for one in labelled_pictures(study, as_of, group)[0]]
 
     finders_days = {

@@ -12,16 +12,16 @@ from ringless_server.datasets.detector import examples_for
 from ringless_server.datasets.voice import candidates, choose, clip_of, night_of
 from ringless_server.evaluation.by_sight import MOST_VISITS
 from ringless_server.evaluation.judgement import Answer, judge
-from ringless_server.inference.bundle_under_test import Contestant
+from ringless_server.inference.bundle_under_test import BundleUnderTest
 from ringless_server.progress import progress
 from ringless_server.registry.decision import Finding
-from ringless_server.registry.training_files import Seen, file_in
+from ringless_server.registry.training_files import TrainingFiles, file_in
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.records import ANY_CALL
 
 
-def compare_voices(study: Study, group: str, old: Contestant, new: Contestant) -> Finding | None:
+def compare_voices(study: Study, group: str, old: BundleUnderTest, new: BundleUnderTest) -> Finding | None:
     """A call stands for a visit, since a station names each call by itself."""
     pair, voices = [old, new], [list(one.manifest.voices.values()) for one in (old, new)]
     if not voices[0] or old.identity(*voices[0]) == new.identity(*voices[1]):
@@ -30,7 +30,7 @@ def compare_voices(study: Study, group: str, old: Contestant, new: Contestant) -
         return Finding(outcome="worse", text="It lacks the voice model that the running bundle has.")
 
     @cache
-    def offered(as_of: float) -> list[Seen]:
+    def offered(as_of: float) -> list[TrainingFiles]:
         return [one.seen(study, "training") for one in candidates(study, as_of, group) if one.individual]
 
     fair, known = [], []
@@ -46,7 +46,7 @@ def compare_voices(study: Study, group: str, old: Contestant, new: Contestant) -
         galleries = [own[kind](bird, night) if kind in own else None for own, kind in zip(fair, kinds, strict=True)]
         if night != NO_DAY and all(galleries):
             usable.append((call, bird, kinds, galleries))
-    answers: dict[Contestant, list[Answer]] = defaultdict(list)
+    answers: dict[BundleUnderTest, list[Answer]] = defaultdict(list)
     chosen = spread(np.array([bird for _, bird, _, _ in usable]), MOST_VISITS)
     for index in progress(chosen, "Comparing with the running voice model", len(chosen)):
         call, bird, kinds, galleries = usable[index]
@@ -64,7 +64,7 @@ def compare_voices(study: Study, group: str, old: Contestant, new: Contestant) -
     return finding
 
 
-def compare_detectors(study: Study, group: str, old: Contestant, new: Contestant) -> Finding | None:
+def compare_detectors(study: Study, group: str, old: BundleUnderTest, new: BundleUnderTest) -> Finding | None:
     """File by file, since examples seldom have a date. Kinds that only one of them knows are left out."""
     before, after = old.manifest.detector, new.manifest.detector
     if not before or old.identity(before) == new.identity(after):
@@ -72,8 +72,11 @@ def compare_detectors(study: Study, group: str, old: Contestant, new: Contestant
     if not after:
         return Finding(outcome="worse", text="It lacks the detector that the running bundle has.")
 
-    def offered(as_of: float) -> list[Seen]:
-        return [Seen(file_in(study, one.path), None, NO_DAY, "training") for one in examples_for(study, as_of, group)]
+    def offered(as_of: float) -> list[TrainingFiles]:
+        return [
+            TrainingFiles(file_in(study, one.path), None, NO_DAY, "training")
+            for one in examples_for(study, as_of, group)
+        ]
 
     trained = {one.file for own in (old, new) for one in own.seen("detector", offered) if one.use == "training"}
     kinds = set(before.kinds) & set(after.kinds)

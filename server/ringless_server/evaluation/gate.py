@@ -17,11 +17,11 @@ def examine(study: Study, candidate: Path, group: str) -> Decision | None:
         return None
     from ringless_server.evaluation.by_sight import compare_sight
     from ringless_server.evaluation.by_sound import compare_detectors, compare_voices
-    from ringless_server.inference.bundle_under_test import Contestant
+    from ringless_server.inference.bundle_under_test import BundleUnderTest
 
     with study.store.connect() as connection:
         names = Names(connection)
-    old, new = Contestant(study.bundles / str(running), names), Contestant(candidate, names)
+    old, new = BundleUnderTest(study.bundles / str(running), names), BundleUnderTest(candidate, names)
     findings = [compare(study, group, old, new) for compare in (compare_sight, compare_detectors, compare_voices)]
     return Decision(against=str(running), findings=[one for one in findings if one])
 

@@ -43,7 +43,7 @@ def labelled(name: str | None, how: str | None) -> Identity | None:
 
 
 @dataclass(slots=True)
-class Shot:
+class DayPicture:
     """A picture. `birds` is None if no model has looked at it."""
 
     row: Any
@@ -110,7 +110,7 @@ class Day:
         return self.connection.scalar(select(table.c.answers).where(key)) or {"pictures": {}, "visits": [], "calls": {}}
 
     @cached_property
-    def shots(self) -> list[Shot]:
+    def shots(self) -> list[DayPicture]:
         """In order."""
         pictures, labels, seen = schema.pictures, schema.labels, schema.identifications
         columns = pictures.c[
@@ -121,12 +121,12 @@ class Day:
         rows = {
             row.id: row for row in self.connection.execute(query.order_by(pictures.c.utc.nulls_first(), pictures.c.id))
         }
-        shots = [Shot(row, row.bundle, row.birds, labelled(row.individual, row.source)) for row in rows.values()]
+        shots = [DayPicture(row, row.bundle, row.birds, labelled(row.individual, row.source)) for row in rows.values()]
         for shot in shots if self.series else []:
             shot.bundle, shot.birds = self.series, self._stored["pictures"].get(shot.row.id)
         return shots
 
-    def tag_on(self, shot: Shot) -> Identity | None:
+    def tag_on(self, shot: DayPicture) -> Identity | None:
         row = shot.row
         vouched = (
             row.tag
@@ -134,7 +134,7 @@ class Day:
         )
         return Identity(row.tag, "tag") if vouched else None
 
-    def known_in(self, shot: Shot, sources: Collection[Source] = SOURCES) -> Identity | None:
+    def known_in(self, shot: DayPicture, sources: Collection[Source] = SOURCES) -> Identity | None:
         """By a person or a tag. In a crowd, neither says which bird it means."""
         return None if shot.is_crowded else first_of(sources, shot.label, self.tag_on(shot))
 

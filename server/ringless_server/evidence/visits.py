@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from ringless_server.evaluation.live_accuracy import tag_of_visit
-from ringless_server.evidence.day import SOURCES, Day, Identity, Shot, Source, first_of
+from ringless_server.evidence.day import SOURCES, Day, DayPicture, Identity, Source, first_of
 from ringless_shared.records import NOT_OURS, UNKNOWN
 
 _FURTHER_SECONDS = 3600
@@ -27,7 +27,7 @@ class Visit:
     said: dict[str, Any] | None = None
     known: Identity | None = None
     reads: int = 0
-    shots: list[Shot] = field(default_factory=list)
+    shots: list[DayPicture] = field(default_factory=list)
 
     @property
     def is_named(self) -> bool:
@@ -58,7 +58,7 @@ def _by_reads(day: Day, gap: float) -> list[Visit]:
 
 
 def _by_model(day: Day) -> Iterator[Visit]:
-    boots: dict[str | None, list[Shot]] = defaultdict(list)
+    boots: dict[str | None, list[DayPicture]] = defaultdict(list)
     for shot in (one for one in day.shots if one.birds):
         boots[shot.row.boot].append(shot)
     for said in day.model_visits:

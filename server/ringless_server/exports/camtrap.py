@@ -14,7 +14,7 @@ from typing import Any
 from ringless_models.vision.pictures import picture_size
 from ringless_server.db.changed_days import NOWHERE, UNDATED
 from ringless_server.evidence.day import Day, Identity
-from ringless_server.exports.export_filter import COARSE_DEGREES, Choice
+from ringless_server.exports.export_filter import COARSE_DEGREES, ExportFilter
 from ringless_server.exports.media import boxed
 from ringless_shared.errors import RinglessError
 from ringless_shared.io import durable
@@ -52,7 +52,7 @@ def _table(folder: Path, name: str) -> Iterator[Write]:
 
 
 class _Package:
-    def __init__(self, choice: Choice, species: str, media: Write, observations: Write) -> None:
+    def __init__(self, choice: ExportFilter, species: str, media: Write, observations: Write) -> None:
         self._choice, self._species, self._media, self._observations = choice, species, media, observations
         self.spans: dict[str, list[float]] = {}
         self.doubted, self.methods, self.pictures = set[str](), set[str](), 0
@@ -139,7 +139,7 @@ def _shares(path: Path, box: list[float] | None) -> dict[str, float]:
     return {}
 
 
-def export_camtrap(choice: Choice, folder: Path, species: str, author: str) -> str:
+def export_camtrap(choice: ExportFilter, folder: Path, species: str, author: str) -> str:
     """The pictures are listed and not copied, since a camera's EXIF may hold its position."""
     with ExitStack() as stack:
         write = {name: stack.enter_context(_table(folder, name)) for name in _FIELDS}

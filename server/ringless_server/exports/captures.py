@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ringless_server.db.changed_days import NOWHERE
 from ringless_server.evidence.day import SOURCES, Source
-from ringless_server.exports.export_filter import Choice
+from ringless_server.exports.export_filter import ExportFilter
 from ringless_server.exports.social import NOBODY
 from ringless_server.imports.places import positions
 from ringless_shared.errors import RinglessError
@@ -29,7 +29,7 @@ class _Captures:
     heading: str
 
 
-def _captures(choice: Choice, length: int) -> _Captures:
+def _captures(choice: ExportFilter, length: int) -> _Captures:
     met: dict[tuple[str, int, str], tuple[Source, str | None]] = {}
     first, last, dates = choice.first, choice.last or date.min, defaultdict(list)
     for day in choice.days():
@@ -51,7 +51,7 @@ def _captures(choice: Choice, length: int) -> _Captures:
     )
 
 
-def export_mark(choice: Choice, path: Path, length: int) -> str:
+def export_mark(choice: ExportFilter, path: Path, length: int) -> str:
     """An .inp file, or for any other name a table for RMark."""
     captures = _captures(choice, length)
     histories: dict[str, list[str]] = defaultdict(lambda: ["0"] * captures.occasions)
@@ -88,7 +88,7 @@ def _identifiers(names: set[str]) -> dict[str, str]:
     return found
 
 
-def export_secr(choice: Choice, folder: Path, length: int) -> str:
+def export_secr(choice: ExportFilter, folder: Path, length: int) -> str:
     """Density needs true distances, so detectors are placed in metres from their middle, which is not given."""
     captures = _captures(choice, length)
     met = {key: how for key, how in captures.met.items() if key[2] != NOWHERE}

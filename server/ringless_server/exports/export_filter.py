@@ -24,7 +24,7 @@ COARSE_DEGREES = 0.1
 
 
 @dataclass(frozen=True)
-class Choice:
+class ExportFilter:
     """`bundle` names a series from `reidentify`. `first` and `last` are days, and both count."""
 
     study: Study
@@ -105,13 +105,15 @@ def choose(
     last: date | None = None,
     gap: float | None = None,
     exact_coordinates: bool = False,
-) -> Choice:
+) -> ExportFilter:
     """A bundle's series has only that bundle's answers, unless other sources are named too."""
     given = {one.lower() for one in sources or (["model"] if bundle else SOURCES)}
     if given - set(SOURCES):
         raise RinglessError("a source is person, tag or model")
     name = bundle and choose_bundle(study, bundle).name
-    choice = Choice(study, name, tuple(one for one in SOURCES if one in given), first, last, gap, exact_coordinates)
+    choice = ExportFilter(
+        study, name, tuple(one for one in SOURCES if one in given), first, last, gap, exact_coordinates
+    )
     if bundle:
         from ringless_server.inference.reidentification import check_whole
 

@@ -19,7 +19,7 @@ _AT_ONCE = 50_000
 
 
 @dataclass(frozen=True)
-class Sheet:
+class ExportTable:
     """`columns` gives each one's type. A `datetime` column's rows hold UTC seconds."""
 
     columns: dict[str, type]

@@ -17,8 +17,8 @@ from ringless_models.vision.pictures import open_picture, picture_size, to_jpeg
 from ringless_models.vision.recogniser import Recogniser
 from ringless_server.db import schema
 from ringless_server.db.changed_days import UNDATED
-from ringless_server.evidence.day import Day, Identity, Shot, first_of
-from ringless_server.exports.export_filter import Choice
+from ringless_server.evidence.day import Day, DayPicture, Identity, first_of
+from ringless_server.exports.export_filter import ExportFilter
 from ringless_server.imports.media import safe_name
 from ringless_server.parallel import in_order
 from ringless_server.progress import say
@@ -56,7 +56,7 @@ class _FileNames(dict[str, str]):
         return self[name]
 
 
-def export_raven(choice: Choice, folder: Path) -> str:
+def export_raven(choice: ExportFilter, folder: Path) -> str:
     """A table for each station's day. Raven opens the calls' files end to end, as one sound."""
     count, files = 0, _FileNames()
     new_folder(folder)
@@ -106,7 +106,7 @@ def _outlines(day: Day) -> dict[str, Any]:
     return dict(day.connection.execute(query).all())
 
 
-def boxed(choice: Choice, day: Day) -> Iterator[tuple[Shot, list[dict[str, Any]]]]:
+def boxed(choice: ExportFilter, day: Day) -> Iterator[tuple[DayPicture, list[dict[str, Any]]]]:
     """Each picture whose birds are known, with their boxes and `who`. A person's boxes overrule the model's."""
     drawn = _outlines(day)
     for shot in (one for one in day.shots if one.row.arrived):
@@ -125,7 +125,7 @@ def boxed(choice: Choice, day: Day) -> Iterator[tuple[Shot, list[dict[str, Any]]
             )
 
 
-def export_coco(choice: Choice, path: Path) -> str:
+def export_coco(choice: ExportFilter, path: Path) -> str:
     """Files are named relative to the study, and are not copied."""
     pictures = birds = 0
     with durable.drafting(path) as file, tempfile.TemporaryFile() as annotations:
@@ -174,7 +174,7 @@ def export_coco(choice: Choice, path: Path) -> str:
     return f"Wrote {birds} birds in {pictures} pictures to {path}. The files' names are relative to the study."
 
 
-def _to_crop(choice: Choice) -> Iterator[tuple[Day, Shot, int, Any, Identity]]:
+def _to_crop(choice: ExportFilter) -> Iterator[tuple[Day, DayPicture, int, Any, Identity]]:
     """The box is False where the finder has yet to look."""
     for day in choice.days():
         done = set()
@@ -193,7 +193,7 @@ def _lone_bird(finder: Finder | None, picture: Any) -> Found:
     raise RinglessError("there is not exactly one bird")
 
 
-def export_crops(choice: Choice, folder: Path) -> str:
+def export_crops(choice: ExportFilter, folder: Path) -> str:
     """They carry no EXIF, and so no position."""
     study, folders, left_out = choice.study, _FileNames(), list[str]()
     bundle = study.bundles / choice.bundle if choice.bundle else newest_bundle(study)

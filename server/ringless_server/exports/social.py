@@ -11,8 +11,8 @@ from typing import Any
 
 from ringless_server.evidence.day import SOURCES
 from ringless_server.evidence.visits import flocks
-from ringless_server.exports.export_filter import Choice
-from ringless_server.exports.export_table import Sheet
+from ringless_server.exports.export_filter import ExportFilter
+from ringless_server.exports.export_table import ExportTable
 from ringless_shared.errors import RinglessError
 from ringless_shared.io import durable
 from ringless_shared.io.tables import write_table
@@ -20,7 +20,7 @@ from ringless_shared.io.tables import write_table
 NOBODY = "no bird has been named in the days and by the sources that were chosen"
 
 
-def _groups(choice: Choice) -> Iterator[dict[str, Any]]:
+def _groups(choice: ExportFilter) -> Iterator[dict[str, Any]]:
     """`birds` has, for each, the best source that put it there, and the bundle if that was a model."""
     for day in choice.days():
         for flock in flocks(choice.visits_in(day), choice.study.settings.flock_gap):
@@ -39,7 +39,7 @@ def _groups(choice: Choice) -> Iterator[dict[str, Any]]:
             }
 
 
-def export_gbi(choice: Choice, path: Path) -> str:
+def export_gbi(choice: ExportFilter, path: Path) -> str:
     """The matrix holds nothing but 0 and 1, so what is known of each row goes in a file beside it."""
     beside, birds = path.with_name(f"{path.stem}-groups.csv"), set[str]()
     with tempfile.TemporaryFile("w+") as spool:
@@ -71,13 +71,13 @@ def export_gbi(choice: Choice, path: Path) -> str:
         columns = {"group": int, "station": str, "start": datetime, "end": datetime} | {
             f"by_{one}": int for one in SOURCES
         }
-        Sheet(
+        ExportTable(
             columns | {"bundles": str, "gap": float}, (about(*one) for one in enumerate(groups(), 1)), choice.study.zone
         ).to_csv(beside)
     return f"Wrote {count} groups by {len(names)} birds to {path}, and each group's place and time to {beside}"
 
 
-def export_network(choice: Choice, path: Path) -> str:
+def export_network(choice: ExportFilter, path: Path) -> str:
     """An edge's weight is the simple ratio index: of the groups that held either bird, the share that held both."""
     import networkx
 

@@ -8,8 +8,8 @@ from sqlalchemy import select
 
 from ringless_server.db import schema
 from ringless_server.evidence.day import Day, Identity, first_of
-from ringless_server.exports.export_filter import Choice
-from ringless_server.exports.export_table import Sheet
+from ringless_server.exports.export_filter import ExportFilter
+from ringless_server.exports.export_table import ExportTable
 from ringless_server.monitoring.digest import digest_days
 from ringless_server.monitoring.overview import Overview
 from ringless_shared.tag_spellings import whole_tag
@@ -24,11 +24,11 @@ _TYPES |= dict.fromkeys(
 )
 
 
-def _sheet(choice: Choice, columns: str, rows: Rows, **types: type) -> Sheet:
-    return Sheet({name: (_TYPES | types).get(name, str) for name in columns.split()}, rows, choice.study.zone)
+def _sheet(choice: ExportFilter, columns: str, rows: Rows, **types: type) -> ExportTable:
+    return ExportTable({name: (_TYPES | types).get(name, str) for name in columns.split()}, rows, choice.study.zone)
 
 
-def _reads(choice: Choice) -> Iterator[Any]:
+def _reads(choice: ExportFilter) -> Iterator[Any]:
     """A date at a time, so that the database never has the whole study to sort."""
     reads = schema.reads.c
     for days in choice.dates():
@@ -39,12 +39,12 @@ def _reads(choice: Choice) -> Iterator[Any]:
         yield from days[0].connection.execute(query.order_by(reads.utc, reads.id).execution_options(yield_per=5000))
 
 
-def reads(choice: Choice) -> Sheet:
+def reads(choice: ExportFilter) -> ExportTable:
     rows = ((*row[:5], choice.names(row[0]), "tag", None, row[5]) for row in _reads(choice))
     return _sheet(choice, "tag time station clock_synchronised reader individual source bundle seconds", rows)
 
 
-def feedr(choice: Choice) -> Sheet:
+def feedr(choice: ExportFilter) -> ExportTable:
     """feedr takes times with no zone, and has no way to mark a wrong clock, so those reads are left out."""
 
     def rows() -> Rows:
@@ -67,14 +67,14 @@ def feedr(choice: Choice) -> Sheet:
     return _sheet(choice, "animal_id time logger_id species sex lon lat tag source", rows(), time=str)
 
 
-def _answer(choice: Choice, said: dict[str, Any] | None) -> tuple[Any, Any, Any]:
+def _answer(choice: ExportFilter, said: dict[str, Any] | None) -> tuple[Any, Any, Any]:
     """The model's own: who, the nearest, and the score."""
     if not said or said["individual"] is None:
         return None, None, None
     return choice.names(said["individual"]), choice.names(said["nearest"]), said["score"]
 
 
-def _in_order(choice: Choice, rows_of: Any, time: int) -> Rows:
+def _in_order(choice: ExportFilter, rows_of: Any, time: int) -> Rows:
     for days in choice.dates():
         rows = []
         while days:
@@ -82,7 +82,7 @@ def _in_order(choice: Choice, rows_of: Any, time: int) -> Rows:
         yield from sorted(rows, key=lambda row: (row[time] or 0, str(row)))
 
 
-def visits(choice: Choice) -> Sheet:
+def visits(choice: ExportFilter) -> ExportTable:
     def rows_of(day: Day) -> Rows:
         for one in choice.visits_in(day):
             said, (guess, nearest, score) = one.said or {}, _answer(choice, one.said)
@@ -108,7 +108,7 @@ def visits(choice: Choice) -> Sheet:
     return _sheet(choice, columns, _in_order(choice, rows_of, 0), start=datetime, end=datetime)
 
 
-def identifications(choice: Choice) -> Sheet:
+def identifications(choice: ExportFilter) -> ExportTable:
     def rows_of(day: Day) -> Rows:
         for shot in day.shots:
             row, known = shot.row, day.known_in(shot, choice.sources)
@@ -134,7 +134,7 @@ def identifications(choice: Choice) -> Sheet:
     return _sheet(choice, columns, _in_order(choice, rows_of, 4))
 
 
-def calls(choice: Choice) -> Sheet:
+def calls(choice: ExportFilter) -> ExportTable:
     def rows_of(day: Day) -> Rows:
         for one in (call for call in day.calls if choice.bundle or not call["imported"]):
             if who := choice.caller(one):
@@ -158,7 +158,7 @@ def calls(choice: Choice) -> Sheet:
     return _sheet(choice, columns, _in_order(choice, rows_of, 1))
 
 
-def birds(choice: Choice) -> Sheet:
+def birds(choice: ExportFilter) -> ExportTable:
     """Over the whole study, by all the evidence."""
     digest_days(choice.study)
     with choice.study.store.connect() as connection:
@@ -175,4 +175,4 @@ def birds(choice: Choice) -> Sheet:
     return _sheet(choice, "individual ring sex species tags visits pictures calls last_seen last_station", rows)
 
 
-SHEETS = {one.__name__: one for one in (reads, visits, identifications, calls, birds, feedr)}
+TABLES = {one.__name__: one for one in (reads, visits, identifications, calls, birds, feedr)}

@@ -11,12 +11,12 @@ from ringless_models.gallery import HELD_BACK, Gallery
 from ringless_models.sound.listener import Listener
 from ringless_models.vision.recogniser import Recogniser
 from ringless_server.evaluation.judgement import Answer
-from ringless_server.registry.training_files import Seen, read_seen
+from ringless_server.registry.training_files import TrainingFiles, read_seen
 from ringless_shared.protocol import bundle
 from ringless_shared.records import UNKNOWN
 
 
-class Contestant:
+class BundleUnderTest:
     def __init__(self, folder: Path, names: Callable[[str], str]) -> None:
         self.folder, self.names = folder, names
         self.manifest = bundle.verify(folder, None)
@@ -35,12 +35,12 @@ class Contestant:
         files = [getattr(spec, part, None) for spec in specs for part in ("model", "gallery")[: 1 + galleries]]
         return [*specs, *(self.manifest.files[name].sha256 for name in files if name)]
 
-    def seen(self, part: str, offered: Callable[[float], Iterable[Seen]]) -> list[Seen]:
+    def seen(self, part: str, offered: Callable[[float], Iterable[TrainingFiles]]) -> list[TrainingFiles]:
         """A bundle from before 0.3.0 has no list, and is taken to have trained on all that was `offered` by then."""
         listed = read_seen(self.folder, part)
         return list(offered(self.created)) if listed is None else listed
 
-    def galleries(self, file: str, seen: list[Seen]) -> Callable[[str, int], Gallery | None]:
+    def galleries(self, file: str, seen: list[TrainingFiles]) -> Callable[[str, int], Gallery | None]:
         """For a bird and a day, the fullest gallery that owes nothing to them, if the network does not either."""
         shipped, early = Gallery.load(self.folder / file), self.folder / f"{HELD_BACK}{file}"
         held_back = Gallery.load(early) if early.exists() else None

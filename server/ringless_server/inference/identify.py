@@ -6,7 +6,7 @@ from PIL import Image
 
 from ringless_models.vision.pictures import open_picture, video_frames
 from ringless_models.vision.recogniser import Recogniser
-from ringless_models.vision.tracking import Stay, Tracker
+from ringless_models.vision.tracking import Track, Tracker
 from ringless_server.inference.annotate import Mark, write_annotated
 from ringless_server.inference.tabulate import Reader, Rows
 from ringless_shared.io.folders import PICTURES, VIDEOS
@@ -51,7 +51,7 @@ def bird_finder(recogniser: Recogniser) -> Reader:
     return Reader(PICTURES | VIDEOS, FIND_COLUMNS, rows_of, lambda: recogniser.find(_BLANK))
 
 
-def _watch(recogniser: Recogniser, video: Path, cropped: bool, gap: float) -> tuple[list[float], list[Stay]]:
+def _watch(recogniser: Recogniser, video: Path, cropped: bool, gap: float) -> tuple[list[float], list[Track]]:
     """The times of the frames looked at, and the visits in order."""
     assert recogniser.gallery
     tracker, times, stays = Tracker(recogniser.gallery, gap), [], []

@@ -20,13 +20,13 @@ from ringless_server.datasets.voice import candidates, night_of
 from ringless_server.db import schema
 from ringless_server.db.changed_days import UNDATED
 from ringless_server.db.store import put
-from ringless_server.evidence.day import Day, Shot, Source, each_date
+from ringless_server.evidence.day import Day, DayPicture, Source, each_date
 from ringless_server.evidence.visits import visits_of
-from ringless_server.exports.export_filter import Choice
-from ringless_server.inference.bundle_under_test import Contestant
+from ringless_server.exports.export_filter import ExportFilter
+from ringless_server.inference.bundle_under_test import BundleUnderTest
 from ringless_server.parallel import in_order
 from ringless_server.progress import progress
-from ringless_server.registry.training_files import Seen
+from ringless_server.registry.training_files import TrainingFiles
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.records import NOT_OURS, UNKNOWN, Bird
@@ -61,7 +61,7 @@ def _outdated(study: Study, bundle: str, first: Any = None, last: Any = None) ->
 
 
 def _by_sight(day: Day, recogniser: Recogniser, skipped: list[str]) -> dict[str, Any]:
-    def look(shot: Shot) -> list[Sighting] | None:
+    def look(shot: DayPicture) -> list[Sighting] | None:
         try:
             return recogniser.identify(open_picture(day.study.media / shot.row.path), shot.row.cropped)
         except RinglessError as error:
@@ -142,7 +142,7 @@ def reidentify(study: Study, folder: Path) -> tuple[Counter[str], list[str]]:
     return done, skipped
 
 
-def check_whole(choice: Choice) -> None:
+def check_whole(choice: ExportFilter) -> None:
     if count := sum(1 for _ in _outdated(choice.study, str(choice.bundle), choice.first, choice.last)):
         raise RinglessError(
             f"{count} of the stations' days have media that bundle {choice.bundle} has not been through. "
@@ -150,14 +150,14 @@ def check_whole(choice: Choice) -> None:
         )
 
 
-def _tested(choice: Choice, bundle: Contestant) -> Iterator[tuple[str, str, str]]:
+def _tested(choice: ExportFilter, bundle: BundleUnderTest) -> Iterator[tuple[str, str, str]]:
     """The truth and the answer, for known birds' visits and calls on days of theirs that the bundle has not seen."""
     study, names = choice.study, choice.names
 
-    def pictures(as_of: float) -> list[Seen]:
+    def pictures(as_of: float) -> list[TrainingFiles]:
         return [one.seen(study, "training") for one in labelled_pictures(study, as_of)[0]]
 
-    def calls(as_of: float) -> list[Seen]:
+    def calls(as_of: float) -> list[TrainingFiles]:
         return [one.seen(study, "training") for one in candidates(study, as_of)]
 
     parts = {"visits": ("sight", bundle.manifest.sight, pictures), "calls": ("voice", bundle.manifest.voices, calls)}
@@ -178,10 +178,10 @@ def _tested(choice: Choice, bundle: Contestant) -> Iterator[tuple[str, str, str]
                 yield what, names(truth.name), names(said)
 
 
-def error_rates(choice: Choice) -> list[tuple[Any, ...]]:
+def error_rates(choice: ExportFilter) -> list[tuple[Any, ...]]:
     """Rows under ERROR_COLUMNS."""
     bundle, counts = (
-        Contestant(choice.study.bundles / str(choice.bundle), choice.names),
+        BundleUnderTest(choice.study.bundles / str(choice.bundle), choice.names),
         Counter[tuple[str, str, str]](),
     )
     galleries = {"visits": filter(None, [bundle.recogniser.gallery]), "calls": bundle.listener.galleries.values()}

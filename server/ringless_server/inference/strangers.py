@@ -13,7 +13,7 @@ from sqlalchemy import select
 
 from ringless_models.vision.pictures import jpeg_text, open_picture
 from ringless_models.vision.recogniser import Recogniser
-from ringless_models.vision.tracking import Stay, Tracker, mean_look
+from ringless_models.vision.tracking import Track, Tracker, mean_look
 from ringless_server.curation.birds import label
 from ringless_server.curation.changes import changing
 from ringless_server.curation.questions import PRIORITY
@@ -46,7 +46,7 @@ class _Visit:
     nearest: str
 
 
-def _stays(study: Study, recogniser: Recogniser, rows: list[Any]) -> Iterator[Stay]:
+def _stays(study: Study, recogniser: Recogniser, rows: list[Any]) -> Iterator[Track]:
     """A step's origin is its picture's row, or None where the bird had company."""
     assert recogniser.gallery
     rows_in_turn = progress(rows, "Looking for strangers", len(rows))

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select
 
-from ringless_server.curation.questions import doubts_of
+from ringless_server.curation.questions import questions_of
 from ringless_server.db import schema
 from ringless_server.db.store import add_new
 from ringless_server.evidence.day import Day, Identity
@@ -110,7 +110,7 @@ def digest_days(study: Study, seconds: float = float("inf"), *conditions: Any) -
             day = Day(study, connection, station, date)
             visits = visits_of(day, names, study.settings.visit_gap)
             values = {"digested": touched, "counts": _counts(day), "digest": _digest(day, visits)}
-            doubts = doubts_of(day, visits, names)
+            doubts = questions_of(day, visits, names)
             connection.rollback()
             connection.execute(_days.update().where(_days.c.station == station, _days.c.day == date).values(values))
             here = (schema.doubts.c.station == station) & (schema.doubts.c.day == date)

@@ -14,7 +14,7 @@ from ringless_models.training.sight.figures import SightFigures
 from ringless_server.fleet.roster import EVERYONE
 from ringless_server.registry.bundles import REPORT, newest_bundle
 from ringless_server.registry.training_files import SUFFIX
-from ringless_server.registry.training_setup import Making
+from ringless_server.registry.training_setup import TrainingSetup
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError, explain
 from ringless_shared.frozen import Frozen
@@ -22,13 +22,13 @@ from ringless_shared.protocol import bundle
 from ringless_shared.protocol.bundle import DetectorSpec, FinderSpec, Models, SightSpec, VoiceSpec
 
 
-class Made(Frozen):
+class TrainedModel(Frozen):
     """`fingerprint` covers the data and settings, so that a retrain can tell when there is nothing new."""
 
     fingerprint: str
     trial: bool
     notes: list[str]
-    making: Making | None = None
+    making: TrainingSetup | None = None
     fresh_from: int = 0
     """How many files the last fresh start had."""
 
@@ -36,7 +36,7 @@ class Made(Frozen):
     """How many times training has gone on from that."""
 
 
-class FinderMade(Made):
+class TrainedFinder(TrainedModel):
     spec: FinderSpec
     split: str
     trained_on: int
@@ -44,19 +44,19 @@ class FinderMade(Made):
     figures: dict[str, FinderFigures]
 
 
-class SightMade(Made):
+class TrainedSight(TrainedModel):
     spec: SightSpec
     figures: SightFigures
     miss_rate: float | None
     enrolled: dict[str, int] = {}
 
 
-class DetectorMade(Made):
+class TrainedDetector(TrainedModel):
     spec: DetectorSpec
     figures: DetectorFigures
 
 
-class VoiceMade(Made):
+class TrainedVoice(TrainedModel):
     specs: dict[str, VoiceSpec]
     figures: list[VoiceFigures]
     enrolled: dict[str, int] = {}
@@ -68,13 +68,13 @@ class Provenance(Frozen):
     format: Literal[1, 2, 3] = 3
     group: str = EVERYONE
     parent: str | None = None
-    finder: FinderMade | None = None
-    sight: SightMade | None = None
-    detector: DetectorMade | None = None
-    voice: VoiceMade | None = None
+    finder: TrainedFinder | None = None
+    sight: TrainedSight | None = None
+    detector: TrainedDetector | None = None
+    voice: TrainedVoice | None = None
 
     @property
-    def parts(self) -> list[Made]:
+    def parts(self) -> list[TrainedModel]:
         return [part for part in (self.finder, self.sight, self.detector, self.voice) if part]
 
     @property

@@ -16,7 +16,7 @@ Use = Literal["training", "validation", "enrolment"]
 SUFFIX = ".seen.json"
 
 
-class Seen(NamedTuple):
+class TrainingFiles(NamedTuple):
     """`day` is a day number, counted from 1 January of the year 1, or 0. For a call, it is that of the evening."""
 
     file: str
@@ -25,18 +25,18 @@ class Seen(NamedTuple):
     use: Use
 
 
-_LIST = TypeAdapter(list[Seen])
+_LIST = TypeAdapter(list[TrainingFiles])
 
 
 def file_in(study: Study, path: Path) -> str:
     return path.relative_to(study.folder).as_posix()
 
 
-def write_seen(folder: Path, part: str, seen: Iterable[Seen]) -> None:
+def write_seen(folder: Path, part: str, seen: Iterable[TrainingFiles]) -> None:
     durable.write(folder / f"{part}{SUFFIX}", _LIST.dump_json(list(seen)).replace(b"],[", b"],\n["))
 
 
-def read_seen(folder: Path, part: str) -> list[Seen] | None:
+def read_seen(folder: Path, part: str) -> list[TrainingFiles] | None:
     try:
         return _LIST.validate_json((folder / f"{part}{SUFFIX}").read_bytes())
     except FileNotFoundError:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _LIBRARIES = ("ringless", "torch", "timm", "onnxruntime", "numpy")
 
 
-class Making(Frozen):
+class TrainingSetup(Frozen):
     """`code` is a digest of Ringless's source, which tells a changed checkout from the release that it began as."""
 
     versions: dict[str, str]
@@ -39,10 +39,10 @@ def _code() -> str:
     return digest.hexdigest()[:16]
 
 
-def making(job: "Job", as_of: float, **settings: Frozen) -> Making:
+def making(job: "Job", as_of: float, **settings: Frozen) -> TrainingSetup:
     from ringless_models.training import distributed
 
-    return Making(
+    return TrainingSetup(
         versions={name: version(name) for name in _LIBRARIES},
         code=_code(),
         settings={name: own.model_dump(mode="json") for name, own in settings.items()},

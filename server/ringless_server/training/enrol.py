@@ -14,8 +14,8 @@ from ringless_server.datasets.sight import LEAST_PER_BIRD, cut_crops, labelled_p
 from ringless_server.datasets.voice import as_calls, candidates, choose
 from ringless_server.evidence.names import Names
 from ringless_server.fleet.roster import EVERYONE
-from ringless_server.registry.provenance import SightMade, VoiceMade, inherit
-from ringless_server.registry.training_files import Seen, read_seen, write_seen
+from ringless_server.registry.provenance import TrainedSight, TrainedVoice, inherit
+from ringless_server.registry.training_files import TrainingFiles, read_seen, write_seen
 from ringless_server.study.folder import Study
 from ringless_server.training.release import drafting, release
 from ringless_shared.errors import RinglessError, TooLittleData
@@ -31,7 +31,7 @@ def _join(file: Path, embeddings: np.ndarray, origins: Origins, discount: float)
         gallery.joined(gallery.of(embeddings, origins.individuals, origins.days), discount).save(own)
 
 
-def _note_seen(draft: Path, part: str, more: list[Seen]) -> None:
+def _note_seen(draft: Path, part: str, more: list[TrainingFiles]) -> None:
     if (before := read_seen(draft, part)) is not None:
         write_seen(draft, part, before + more)
 
@@ -42,7 +42,9 @@ def _known(study: Study, *galleries: Gallery) -> set[str]:
     return {names(name) for gallery in galleries for name in gallery.names}
 
 
-def _by_sight(study: Study, group: str, folder: Path, draft: Path, made: SightMade, notes: list[str]) -> SightMade:
+def _by_sight(
+    study: Study, group: str, folder: Path, draft: Path, made: TrainedSight, notes: list[str]
+) -> TrainedSight:
     recogniser = Recogniser(folder)
     sight, gallery = recogniser.sight, recogniser.gallery
     assert sight and gallery
@@ -65,7 +67,9 @@ def _by_sight(study: Study, group: str, folder: Path, draft: Path, made: SightMa
     return made.model_copy(update={"enrolled": made.enrolled | counts})
 
 
-def _by_voice(study: Study, group: str, folder: Path, draft: Path, made: VoiceMade, notes: list[str]) -> VoiceMade:
+def _by_voice(
+    study: Study, group: str, folder: Path, draft: Path, made: TrainedVoice, notes: list[str]
+) -> TrainedVoice:
     listener, spec = Listener(folder), next(iter(made.specs.values())).input
     known = _known(study, *listener.galleries.values())
     found = [one for one in candidates(study, time.time(), group) if one.individual not in known or one.by_nest]

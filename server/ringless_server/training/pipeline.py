@@ -18,7 +18,7 @@ from ringless_server.fleet.deployments import check_group
 from ringless_server.fleet.roster import EVERYONE
 from ringless_server.progress import progress, say
 from ringless_server.registry.fingerprint import fingerprint, weights_mark
-from ringless_server.registry.provenance import Made, Provenance, inherit
+from ringless_server.registry.provenance import Provenance, TrainedModel, inherit
 from ringless_server.study.folder import Study
 from ringless_server.training.release import drafting, release
 from ringless_server.training.report import headlines
@@ -66,7 +66,7 @@ def _tidy(study: Study, made: Provenance) -> None:
 
 def _trainers(
     study: Study, options: Options, as_of: float, draft: Path, work: Path
-) -> dict[str, Callable[[Provenance], Made | None]]:
+) -> dict[str, Callable[[Provenance], TrainedModel | None]]:
     """In the order that they run. A recipe, or a weights file, goes to the models that it is for."""
     sight, voice, asked = study.settings.sight, study.settings.voice, options.only is not None
     if options.recipe in ("compact", "vgg19"):

@@ -6,7 +6,7 @@ from ringless_models.training.sight.figures import SightFigures
 from ringless_server.evaluation.gate import describe
 from ringless_server.html_templates import svg_text, templates
 from ringless_server.registry.decision import Decision
-from ringless_server.registry.provenance import DetectorMade, Provenance, SightMade, VoiceMade
+from ringless_server.registry.provenance import Provenance, TrainedDetector, TrainedSight, TrainedVoice
 from ringless_shared.protocol.bundle import SoundInput
 
 
@@ -25,7 +25,7 @@ def _weak_evidence(figures: SightFigures | VoiceFigures, things: str, seen: str)
     return lines
 
 
-def _on_detector(detector: DetectorMade) -> list[str]:
+def _on_detector(detector: TrainedDetector) -> list[str]:
     figures = detector.figures
     lines = [f"Detector: {', '.join(detector.spec.kinds)}; {_band(detector.spec.input)}."]
     if figures.found:
@@ -40,7 +40,7 @@ def _band(input: SoundInput) -> str:
     return f"calls of about {input.call_seconds:g} s, from {input.low:g} to {input.high:g} Hz"
 
 
-def _on_voice(voice: VoiceMade) -> list[str]:
+def _on_voice(voice: TrainedVoice) -> list[str]:
     lines = []
     for figures in voice.figures:
         lines.append(
@@ -54,7 +54,7 @@ def _on_voice(voice: VoiceMade) -> list[str]:
     return lines + voice.notes
 
 
-def _cautions(sight: SightMade) -> list[str]:
+def _cautions(sight: TrainedSight) -> list[str]:
     figures, accuracy = sight.figures, sight.figures.accuracy
     lines = _weak_evidence(figures, "pictures", "seen")
     if accuracy.background_alone.interval[0] > 2 / len(accuracy.birds):

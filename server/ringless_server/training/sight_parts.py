@@ -20,7 +20,7 @@ from ringless_models.vision.sight import cut_out
 from ringless_server.datasets.finder import gather_outlines
 from ringless_server.datasets.sight import LEAST_PER_BIRD, bird_in, cut_crops, labelled_pictures
 from ringless_server.registry.fingerprint import fingerprint, seed_mark, weights_mark
-from ringless_server.registry.provenance import FinderMade, Provenance, SightMade
+from ringless_server.registry.provenance import Provenance, TrainedFinder, TrainedSight
 from ringless_server.registry.training_files import read_seen, write_seen
 from ringless_server.registry.training_setup import making
 from ringless_server.study.folder import Study
@@ -30,7 +30,7 @@ from ringless_shared.errors import TooLittleData
 from ringless_shared.records import NOT_OURS
 
 
-def retrain_finder(study: Study, job: Job, request: Request, made: Provenance) -> FinderMade | None:
+def retrain_finder(study: Study, job: Job, request: Request, made: Provenance) -> TrainedFinder | None:
     """From the whole study's pictures, whatever the group."""
     as_of, draft, _, asked, _ = request
 
@@ -55,7 +55,7 @@ def retrain_finder(study: Study, job: Job, request: Request, made: Provenance) -
     spec, figures = train_finder(job, settings, data.training, data.validation)
     shutil.copy(job.folder / spec.model, draft)
     write_seen(draft, "finder", data.seen)
-    return FinderMade(
+    return TrainedFinder(
         making=making(job, as_of, finder=settings),
         fingerprint=mark,
         trial=job.steps is not None,
@@ -68,7 +68,7 @@ def retrain_finder(study: Study, job: Job, request: Request, made: Provenance) -
     )
 
 
-def retrain_sight(study: Study, job: Job, settings: SightSettings, request: Request, made: Provenance) -> SightMade:
+def retrain_sight(study: Study, job: Job, settings: SightSettings, request: Request, made: Provenance) -> TrainedSight:
     as_of, draft, group, _, fresh = request
     labelled, left_out = labelled_pictures(study, as_of, group)
     mark = fingerprint(
@@ -119,7 +119,7 @@ def retrain_sight(study: Study, job: Job, settings: SightSettings, request: Requ
     take_files(training.folder, draft, spec)
     counts, seen = descent(before, training.went_on, earlier, seen)
     write_seen(draft, "sight", seen)
-    return SightMade(
+    return TrainedSight(
         **counts,
         making=how,
         fingerprint=mark,

@@ -21,8 +21,8 @@ from ringless_server.datasets.detector import examples_for
 from ringless_server.datasets.voice import as_calls, backgrounds, candidates, choose, clip_of
 from ringless_server.db import schema
 from ringless_server.registry.fingerprint import fingerprint, seed_mark, weights_mark
-from ringless_server.registry.provenance import DetectorMade, VoiceMade
-from ringless_server.registry.training_files import Seen, file_in, read_seen, write_seen
+from ringless_server.registry.provenance import TrainedDetector, TrainedVoice
+from ringless_server.registry.training_files import TrainingFiles, file_in, read_seen, write_seen
 from ringless_server.registry.training_setup import making
 from ringless_server.study.folder import Study
 from ringless_server.training.request import Request, take_files, weights_of
@@ -41,7 +41,9 @@ def _some_clips(sources: list[Source], groups: list[str], read: Callable[[Source
             yield from read(sources[index])
 
 
-def retrain_detector(study: Study, job: Job, request: Request, before: DetectorMade | None) -> DetectorMade | None:
+def retrain_detector(
+    study: Study, job: Job, request: Request, before: TrainedDetector | None
+) -> TrainedDetector | None:
     as_of, draft, group, asked, _ = request
     examples, settings = examples_for(study, as_of, group), study.settings.detector
     calls = [one for one in examples if one.kinds]
@@ -58,17 +60,17 @@ def retrain_detector(study: Study, job: Job, request: Request, before: DetectorM
     trained, held = split_examples(examples)
     spec, figures, notes = train_detector(job, settings, detector_input(shape), trained, held)
     uses = [(one, "training") for one in trained] + [(one, "validation") for one in held]
-    write_seen(draft, "detector", (Seen(file_in(study, one.path), None, NO_DAY, use) for one, use in uses))  # type: ignore[arg-type]
+    write_seen(draft, "detector", (TrainingFiles(file_in(study, one.path), None, NO_DAY, use) for one, use in uses))  # type: ignore[arg-type]
     how = making(job, as_of, detector=settings, sound=study.settings.sound)
     shutil.copy(job.folder / spec.model, draft)
-    return DetectorMade(
+    return TrainedDetector(
         fingerprint=mark, trial=job.steps is not None, notes=notes, making=how, spec=spec, figures=figures
     )
 
 
 def retrain_voice(
-    study: Study, job: Job, settings: VoiceSettings, request: Request, before: VoiceMade | None
-) -> VoiceMade | None:
+    study: Study, job: Job, settings: VoiceSettings, request: Request, before: TrainedVoice | None
+) -> TrainedVoice | None:
     as_of, draft, group, asked, fresh = request
     found = candidates(study, as_of, group)
     labelled = [one for one in found if one.individual and one.kind != DUET]
@@ -134,6 +136,6 @@ def retrain_voice(
     notes += [f"Not trained: {obstacle}" for obstacle in obstacles]
     counts, seen = descent(before, went_on, earlier, seen)
     write_seen(draft, "voice", seen)
-    return VoiceMade(
+    return TrainedVoice(
         **counts, fingerprint=mark, trial=job.steps is not None, notes=notes, making=how, specs=specs, figures=figures
     )

@@ -7,9 +7,9 @@ import numpy as np
 from ringless_models.metrics.sound_figures import VoiceFigures
 from ringless_models.training.identity import Start
 from ringless_models.training.sight.figures import SightFigures
-from ringless_server.registry.provenance import Made
-from ringless_server.registry.training_files import Seen
-from ringless_server.registry.training_setup import Making
+from ringless_server.registry.provenance import TrainedModel
+from ringless_server.registry.training_files import TrainingFiles
+from ringless_server.registry.training_setup import TrainingSetup
 
 MOST_TIMES = 5
 """Only a rehearsal meets strangers, and a network that goes on for longer comes to name more of them."""
@@ -19,12 +19,12 @@ _SAME = {"settings", "seed", "steps", "weights"}
 
 
 def start_from(
-    before: Made,
+    before: TrainedModel,
     figures: SightFigures | VoiceFigures,
     weights: Path,
-    how: Making,
-    earlier: list[Seen] | None,
-    now: list[Seen],
+    how: TrainingSetup,
+    earlier: list[TrainingFiles] | None,
+    now: list[TrainingFiles],
 ) -> Start | None:
     """Only for the same birds and settings, with little that is new or corrected since the last fresh start."""
     if not (before.making and earlier and weights.exists()) or how.steps is not None:
@@ -45,8 +45,8 @@ def start_from(
 
 
 def descent(
-    before: Made | None, went_on: bool, earlier: list[Seen] | None, now: list[Seen]
-) -> tuple[dict[str, int], list[Seen]]:
+    before: TrainedModel | None, went_on: bool, earlier: list[TrainingFiles] | None, now: list[TrainingFiles]
+) -> tuple[dict[str, int], list[TrainingFiles]]:
     """The counts for the new model's record, and all that it and its ancestors have seen."""
     if not (before and went_on):
         return {"fresh_from": len(now), "gone_on": 0}, now

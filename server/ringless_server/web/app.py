@@ -9,13 +9,13 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from ringless_server.web import birds, census, media, models, review, stations
-from ringless_server.web.dashboard import Desk
+from ringless_server.web.dashboard import Dashboard
 from ringless_server.web.guard import Guard
 from ringless_server.web.routing import render
 from ringless_shared.errors import RinglessError, explain
 
 
-def make_app(desk: Desk) -> FastAPI:
+def make_app(desk: Dashboard) -> FastAPI:
     # FastAPI's own pages of documentation would fetch their scripts from the internet.
     app = FastAPI(
         title="Ringless", version=version("ringless"), openapi_url="/api/openapi.json", docs_url=None, redoc_url=None

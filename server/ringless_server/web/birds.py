@@ -16,7 +16,7 @@ from ringless_server.db.changed_days import UNDATED
 from ringless_server.evidence.names import Names
 from ringless_server.monitoring.overview import BirdTotals
 from ringless_server.training.enrol import LEAST_CALLS
-from ringless_server.web.dashboard import Desk
+from ringless_server.web.dashboard import Dashboard
 from ringless_server.web.routing import Author, Done, TheDesk, page
 from ringless_shared.errors import RinglessError
 from ringless_shared.frozen import Frozen
@@ -30,7 +30,7 @@ _AIM = {"pictures": 50, "calls": 20}
 """A rule of thumb."""
 
 
-class Look(BaseModel):
+class Portrait(BaseModel):
     """A picture, with the bird's box if it is known."""
 
     id: str
@@ -56,7 +56,7 @@ class BirdRow(BaseModel):
     visits: int
     last_seen: float | None
     last_station: str
-    look: Look | None
+    look: Portrait | None
     needs: str | None
 
 
@@ -74,7 +74,7 @@ class Bird(BirdRow):
     other_names: list[str]
     pictures: int
     calls: int
-    looks: list[Look]
+    looks: list[Portrait]
     songs: list[Song]
     hours: dict[str, list[int]]
     companions: list[tuple[str, int]]
@@ -157,7 +157,7 @@ def bird(desk: TheDesk, name: Name) -> Bird:
         other_names=names.spellings(name)[1:],
         pictures=own.pictures,
         calls=own.calls,
-        looks=[Look(**one) for one in spaced(own.looks, 12)],
+        looks=[Portrait(**one) for one in spaced(own.looks, 12)],
         songs=[Song(**one) for one in spaced(own.songs, 6)],
         hours=dict(sorted(own.hours.items(), key=lambda pair: -sum(pair[1]))[:12]),
         companions=own.companions.most_common(8),
@@ -195,7 +195,7 @@ class Split(Frozen):
     stations: list[Name] = []
 
 
-def _existing(desk: Desk, change: Change, name: str) -> str:
+def _existing(desk: Dashboard, change: Change, name: str) -> str:
     if (bird := Names(change.connection)(name)) not in desk.glance.overview.birds:
         raise RinglessError(f"there is no bird called {name}")
     return bird

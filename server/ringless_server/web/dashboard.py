@@ -34,7 +34,7 @@ _REST = 10
 _QUICK_SECONDS, _OLDEST_SECONDS, _WEBHOOK_RETRY_SECONDS = 0.3, 300, 60
 
 
-class Glance:
+class StudySnapshot:
     """`accuracy` is by view, then by bundle, then by that view's key."""
 
     def __init__(self, study: Study) -> None:
@@ -56,16 +56,16 @@ class Glance:
         self.by_last_seen = sorted(self.overview.birds, key=lambda name: (-self.overview.birds[name].last, name))
 
 
-class Desk:
+class Dashboard:
     def __init__(self, study: Study) -> None:
         self.study, self.jobs = study, Jobs(study)
         self._lock = threading.Lock()
-        self._glance: Glance | None = None
+        self._glance: StudySnapshot | None = None
         self._state: object = None
         self._made = self._cost = self._retry_at = 0.0
 
     @property
-    def glance(self) -> Glance:
+    def glance(self) -> StudySnapshot:
         return self._glance or self.refresh()
 
     def _state_now(self) -> object:
@@ -84,12 +84,12 @@ class Desk:
         with self.study.store.connect() as connection:
             return connection.execute(select(*(one.scalar_subquery() for one in queries))).one()
 
-    def refresh(self) -> Glance:
+    def refresh(self) -> StudySnapshot:
         with self._lock:
             digest_days(self.study, 1 if self._glance else 3)
             began, state = time.monotonic(), self._state_now()
             if self._glance is None or state != self._state or began - self._made > _OLDEST_SECONDS:
-                self._glance = Glance(self.study)
+                self._glance = StudySnapshot(self.study)
                 self._state, self._made, self._cost = state, began, time.monotonic() - began
             return self._glance
 

@@ -13,7 +13,7 @@ from ringless_models.sound.files import stretches
 from ringless_models.sound.spectrogram import above_noise, full_power
 from ringless_models.vision.pictures import open_picture, picture_size, to_jpeg
 from ringless_server.db import schema
-from ringless_server.web.dashboard import Desk
+from ringless_server.web.dashboard import Dashboard
 from ringless_server.web.routing import TheDesk
 from ringless_shared.errors import RinglessError
 from ringless_shared.io.folders import inside
@@ -26,7 +26,7 @@ _LONGEST_SECONDS = 120
 _SPECTROGRAM = (640, 200)
 
 
-def _file(desk: Desk, table: Table, key: str) -> Path:
+def _file(desk: Dashboard, table: Table, key: str) -> Path:
     with desk.study.store.connect() as connection:
         path = connection.scalar(select(table.c.path).where(table.c.id == key, table.c.arrived.is_not(None)))
     if path is None:
@@ -65,7 +65,7 @@ def size(key: str, desk: TheDesk) -> tuple[int, int]:
     return picture_size(_file(desk, schema.pictures, key))
 
 
-def _clip(desk: Desk, key: str) -> Clip:
+def _clip(desk: Dashboard, key: str) -> Clip:
     return next(stretches(_file(desk, schema.sounds, key), _LONGEST_SECONDS))[1]
 
 

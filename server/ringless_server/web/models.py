@@ -15,7 +15,7 @@ from ringless_server.fleet.roster import EVERYONE, stations_of
 from ringless_server.monitoring.status import bundle_state
 from ringless_server.registry.bundles import all_bundles, created, group_of, models_of, validation_of
 from ringless_server.registry.decision import read_decision
-from ringless_server.web.dashboard import Desk
+from ringless_server.web.dashboard import Dashboard
 from ringless_server.web.jobs import Job
 from ringless_server.web.routing import Author, Done, TheDesk, page
 from ringless_shared.errors import RinglessError
@@ -77,13 +77,13 @@ def _accuracy(key: object, own: Tally) -> Accuracy:
     return Accuracy(key=str(key), visits=own.known, right=own["right"], wrong=own["wrong"])
 
 
-def _folder(desk: Desk, name: str) -> Path:
+def _folder(desk: Dashboard, name: str) -> Path:
     if folder := next((one for one in all_bundles(desk.study) if one.name == name), None):
         return folder
     raise RinglessError(f"there is no bundle {name}")
 
 
-def _live(desk: Desk, bundle: str | None) -> dict[str, list[Accuracy]]:
+def _live(desk: Dashboard, bundle: str | None) -> dict[str, list[Accuracy]]:
     views = {}
     for view in ("station", "bird", "day"):
         own = [(key, one) for key, one in desk.glance.accuracy[view].get(bundle or "", {}).items() if one.known]

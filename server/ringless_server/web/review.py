@@ -10,7 +10,7 @@ from ringless_server.curation import review as curation
 from ringless_server.curation.questions import Kind
 from ringless_server.evidence.names import Names
 from ringless_server.monitoring.overview import BirdTotals
-from ringless_server.web.birds import Look, Song, spaced
+from ringless_server.web.birds import Portrait, Song, spaced
 from ringless_server.web.jobs import Job
 from ringless_server.web.routing import Author, Done, TheDesk, page
 from ringless_shared.records import UNKNOWN
@@ -21,7 +21,7 @@ router = APIRouter(tags=["review"])
 class Candidate(BaseModel):
     name: str
     why: str
-    looks: list[Look]
+    looks: list[Portrait]
     songs: list[Song]
 
 

@@ -10,12 +10,12 @@ from fastapi.responses import HTMLResponse
 from pydantic import BaseModel
 
 from ringless_server.html_templates import templates
-from ringless_server.web.dashboard import Desk
+from ringless_server.web.dashboard import Dashboard
 
 View = TypeVar("View", bound=Callable[..., BaseModel])
 
 
-async def _desk(request: Request) -> Desk:
+async def _desk(request: Request) -> Dashboard:
     return request.app.state.desk
 
 
@@ -26,7 +26,7 @@ async def _author(request: Request) -> str:
     return given if local and given else request.state.user
 
 
-TheDesk = Annotated[Desk, Depends(_desk)]
+TheDesk = Annotated[Dashboard, Depends(_desk)]
 Author = Annotated[str, Depends(_author)]
 
 
@@ -38,7 +38,7 @@ class Done(BaseModel):
     page: str | None = None
 
 
-def render(desk: Desk, template: str, author: str, view: object, status: int = 200) -> HTMLResponse:
+def render(desk: Dashboard, template: str, author: str, view: object, status: int = 200) -> HTMLResponse:
     def when(utc: float | None) -> str:
         return f"{desk.study.local(utc):%Y-%m-%d %H:%M}" if utc else "never"
 

@@ -11,7 +11,7 @@ from PIL import Image
 from ringless_device.daemons.motion import Motion
 from ringless_device.daemons.photographer import Photographer, Shutter, has_room
 from ringless_device.daemons.presence import present_tag
-from ringless_device.daemons.wake_signal import Bell, ring
+from ringless_device.daemons.wake_signal import WakeSignal, ring
 from ringless_device.hardware.camera import framed
 from ringless_device.storage.journal import Journal
 from ringless_server.db import schema
@@ -105,7 +105,7 @@ def _watch(settings, folder, seconds, each=lambda now: None):
 
 def test_a_camera_that_never_answers_its_bell_does_not_hold_up_the_reader(tmp_path):
     ring(tmp_path)
-    bell = Bell(tmp_path)
+    bell = WakeSignal(tmp_path)
     assert not bell.wait(0)
     for _ in range(2000):
         ring(tmp_path)

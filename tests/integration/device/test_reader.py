@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from ringless_device.daemons import health
 from ringless_device.daemons.misreads import Misreads
 from ringless_device.daemons.reader import Reader, wait_for_any
-from ringless_device.daemons.wake_signal import Bell
+from ringless_device.daemons.wake_signal import WakeSignal
 from ringless_device.hardware.clock import SystemClock
 from ringless_device.hardware.reader_protocols import protocol_for
 from ringless_device.simulated.reader import SimulatedReader
@@ -106,7 +106,7 @@ def test_the_daemon_records_each_reader_and_outlives_unplugging(study, tmp_path)
         {"name": "door", "port": f"{tmp_path}/door", "in_view": False},
     ]
     settings, journal = add_station(study, "oak", reader=readers), Journal(tmp_path / "card")
-    door, bell = SimulatedReader(tmp_path / "door"), Bell(journal.folder)
+    door, bell = SimulatedReader(tmp_path / "door"), WakeSignal(journal.folder)
     assert not bell.wait(0)
     with running("ringless_device", "reader", "--settings", settings, "--data", journal.folder, log=tmp_path / "log"):
         for total, name in ((51, "usb-0"), (102, "usb-1")):

@@ -20,7 +20,7 @@ from ringless_server.monitoring.alerts import alerts_of
 from ringless_server.monitoring.overview import StationTotals
 from ringless_server.study.settings import AlertSettings
 from ringless_server.web.app import make_app
-from ringless_server.web.dashboard import Desk
+from ringless_server.web.dashboard import Dashboard
 from ringless_shared.protocol import bundle
 from ringless_shared.protocol.messages import Batch
 from ringless_shared.records import ClockFix
@@ -44,7 +44,7 @@ DAY = 86_400
 
 class Api:
     def __init__(self, study):
-        self.study, self.desk = study, Desk(study)
+        self.study, self.desk = study, Dashboard(study)
         self.client = TestClient(make_app(self.desk), "http://127.0.0.1", cookies={"author": "Ann%20B"})
 
     def get(self, path, **query):
