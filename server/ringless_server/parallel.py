@@ -19,7 +19,9 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _started(work: Callable[[Source], Result], sources: Iterable[Source]) -> Iterator[tuple[Source, Future[Result]]]:
+def _started[Source, Result](
+    work: Callable[[Source], Result], sources: Iterable[Source]
+) -> Iterator[tuple[Source, Future[Result]]]:
     """Each source with its work under way. Only a few are in hand at a time, however many there are."""
     waiting: deque[tuple[Source, Future[Result]]] = deque()
     with ThreadPoolExecutor(cores()) as pool, threadpool_limits(1):
@@ -35,11 +37,11 @@ def _started(work: Callable[[Source], Result], sources: Iterable[Source]) -> Ite
                 one.cancel()
 
 
-def in_order(work: Callable[[Source], Result], sources: Iterable[Source]) -> Iterator[Result]:
+def in_order[Source, Result](work: Callable[[Source], Result], sources: Iterable[Source]) -> Iterator[Result]:
     return (one.result() for _, one in _started(work, sources))
 
 
-def successes(
+def successes[Source, Result](
     work: Callable[[Source], Result], sources: Iterable[Source], skipped: list[str]
 ) -> Iterator[tuple[Source, Result]]:
     """In order. Why the others failed is added to `skipped`."""
@@ -52,7 +54,7 @@ def successes(
             yield source, result
 
 
-def batched(sources: Iterable[Source], size: int) -> Iterator[list[Source]]:
+def batched[Source](sources: Iterable[Source], size: int) -> Iterator[list[Source]]:
     rest = iter(sources)
     while some := list(islice(rest, size)):
         yield some

@@ -17,7 +17,7 @@ def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def progress(items: Iterable[Item], what: str, total: int, done: int = 0) -> Iterator[Item]:
+def progress[Item](items: Iterable[Item], what: str, total: int, done: int = 0) -> Iterator[Item]:
     if done:
         say(f"{what}: " + ("already done" if done == total else f"resuming at {done} of {total}"))
     if sys.stderr.isatty() and done < total:

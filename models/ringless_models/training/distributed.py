@@ -46,7 +46,7 @@ def leads() -> bool:
     return not distributed.is_initialized() or distributed.get_rank() == 0
 
 
-def from_leader(work: Callable[[], Value]) -> Value:
+def from_leader[Value](work: Callable[[], Value]) -> Value:
     """Only the leader does the work, and by itself. The result may hold only tensors and plain values."""
     global _alone
     if size() == 1:

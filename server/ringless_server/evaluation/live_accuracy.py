@@ -104,7 +104,7 @@ class Tally(Counter[Outcome]):
         return self[outcome] / self.known if self.known else None
 
 
-def tally(tested: Iterable[Tested], key: Callable[[Tested], Key]) -> dict[Key, Tally]:
+def tally[Key: Hashable](tested: Iterable[Tested], key: Callable[[Tested], Key]) -> dict[Key, Tally]:
     tallies: dict[Key, Tally] = defaultdict(Tally)
     for one in tested:
         tallies[key(one)][one.outcome] += one.visits

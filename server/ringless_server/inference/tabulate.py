@@ -26,7 +26,7 @@ class Reader:
     check: Callable[[], object]
 
 
-def each_file(
+def each_file[Source, Item](
     files: Iterable[Source], count: int, read: Callable[[Source], list[Item]], skipped: list[str]
 ) -> Iterator[Item]:
     """In order. Why a file could not be read is added to `skipped`, and it is an error if none could."""

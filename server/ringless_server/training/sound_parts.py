@@ -35,7 +35,9 @@ Source = TypeVar("Source")
 _MEASURED = 80
 
 
-def _some_clips(sources: list[Source], groups: list[str], read: Callable[[Source], Iterable[Clip]]) -> Iterator[Clip]:
+def _some_clips[Source](
+    sources: list[Source], groups: list[str], read: Callable[[Source], Iterable[Clip]]
+) -> Iterator[Clip]:
     for index in spread(np.array(groups), _MEASURED):
         with suppress(RinglessError):
             yield from read(sources[index])

@@ -48,7 +48,7 @@ class Resend(Order):
 Kind = TypeVar("Kind", bound=Order)
 
 
-def read_order(kind: type[Kind], line: bytes, settings: StationSettings) -> Kind:
+def read_order[Kind: Order](kind: type[Kind], line: bytes, settings: StationSettings) -> Kind:
     order = read_signed(kind, line, settings.public_key)
     if order.station != settings.name:
         raise RinglessError(f"it is meant for station {order.station}")

@@ -30,7 +30,7 @@ def is_signed(text: bytes, signature: str, public_key: str) -> bool:
     return True
 
 
-def read_signed(kind: type[Signed], line: bytes, public_key: str) -> Signed:
+def read_signed[Signed: Frozen](kind: type[Signed], line: bytes, public_key: str) -> Signed:
     signature, _, text = line.strip().partition(b" ")
     with suppress(ValueError):
         if is_signed(text, signature.decode(), public_key):

@@ -67,14 +67,14 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise RinglessError(f'{path}: {error}. A line is name = value, with text in straight quotes: "so".') from None
 
 
-def checked(kind: type[Settings], values: dict[str, Any], place: object) -> Settings:
+def checked[Settings: Frozen](kind: type[Settings], values: dict[str, Any], place: object) -> Settings:
     try:
         return kind.model_validate(values)
     except ValidationError as error:
         raise RinglessError(f"{place}: {explain(error)}") from None
 
 
-def load(kind: type[Settings], path: Path) -> Settings:
+def load[Settings: Frozen](kind: type[Settings], path: Path) -> Settings:
     return checked(kind, read_toml(path), path)
 
 

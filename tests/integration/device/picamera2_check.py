@@ -14,7 +14,7 @@ for native in NATIVE.split():
 
 import picamera2
 
-from ringless_device.hardware.camera import GLIMPSE, PiCamera  # noqa: E402
+from ringless_device.hardware.camera import GLIMPSE, PiCamera
 from ringless_device.hardware.clock import SystemClock
 from ringless_shared.errors import RinglessError
 from ringless_shared.settings.station import CameraSettings
