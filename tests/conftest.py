@@ -17,12 +17,8 @@ from hypothesis import settings
 from benchmarks.harness import copy_of
 from ringless_models.training_settings import DetectorSettings, FinderSettings, SightSettings, VoiceSettings
 from ringless_server.cli import main
-from ringless_server.demo.listening import import_last_season
 from ringless_server.demo.season import draw_season
-from ringless_server.imports.boxes import import_boxes
-from ringless_server.imports.pictures import import_pictures
 from ringless_server.study.folder import Study
-from ringless_server.training.pipeline import Options, retrain
 from scaffold import KNOWN, STRANGERS, make_study
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -138,6 +134,10 @@ def seasons(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def _trained_once(seasons, tmp_path_factory):
+    from ringless_server.imports.boxes import import_boxes
+    from ringless_server.imports.pictures import import_pictures
+    from ringless_server.training.pipeline import Options, retrain
+
     def train(folder):
         finder, sight = FinderSettings(size=192, steps=220, teacher="none"), SightSettings(size=64, steps=300)
         study = make_study(folder / "study", finder=finder, sight=sight)
@@ -157,6 +157,9 @@ def trained(_trained_once, tmp_path):
 
 @pytest.fixture(scope="session")
 def _heard_once(tmp_path_factory):
+    from ringless_server.demo.listening import import_last_season
+    from ringless_server.training.pipeline import Options, retrain
+
     def train(folder):
         study = make_study(folder / "study", detector=DetectorSettings(steps=200), voice=VoiceSettings(steps=260))
         import_last_season(study, folder / "last-season")
