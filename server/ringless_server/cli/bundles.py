@@ -145,12 +145,13 @@ def accuracy(
     from rich.text import Text
 
     from ringless_server.evaluation import live_accuracy
+    from ringless_server.evidence.visit_tags import mark_all_visits
     from ringless_shared.io.tables import write_table
 
     keys = ["bundle", *dict.fromkeys(by or ["station"])]
     if set(keys[1:]) - {"station", "bird", "day"}:
         raise RinglessError("--by takes station, bird or day")
-    live_accuracy.mark_all_visits(opened := open_study(study))
+    mark_all_visits(opened := open_study(study))
     with opened.store.connect() as connection:
         tallies = live_accuracy.tally(
             live_accuracy.tested_visits(opened, connection), lambda one: tuple(getattr(one, key) for key in keys)

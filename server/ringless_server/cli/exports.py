@@ -91,7 +91,7 @@ def export(
 
 
 def _give_error_rates(choice: "ExportFilter", path: Path) -> None:
-    from ringless_server.inference.reidentification import ERROR_COLUMNS, error_rates
+    from ringless_server.exports.error_rates import ERROR_COLUMNS, error_rates
     from ringless_shared.io.tables import write_table
 
     write_table(path, ERROR_COLUMNS, rows := error_rates(choice))

@@ -8,7 +8,8 @@ from operator import attrgetter
 from sqlalchemy import func, select
 
 from ringless_server.db.schema import visits
-from ringless_server.evaluation.live_accuracy import NO_TAG, Tally, Tested, tally, tested_visits
+from ringless_server.evaluation.live_accuracy import Tally, Tested, tally, tested_visits
+from ringless_server.evidence.visit_tags import NO_TAG
 from ringless_server.fleet.roster import EVERYONE, stations_of
 from ringless_server.registry.bundles import validation_of
 from ringless_server.study.folder import Study

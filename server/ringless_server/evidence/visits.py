@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
-from ringless_server.evaluation.live_accuracy import tag_of_visit
 from ringless_server.evidence.day import SOURCES, Day, DayPicture, Identity, Source, first_of
+from ringless_server.evidence.visit_tags import tag_of_visit
 from ringless_shared.records import NOT_OURS, UNKNOWN
 
 _FURTHER_SECONDS = 3600

@@ -14,6 +14,7 @@ from ringless_server.evidence.day import SOURCES, Day, Identity, Source, each_da
 from ringless_server.evidence.names import Names
 from ringless_server.evidence.visits import Visit, visits_of
 from ringless_server.imports.places import positions
+from ringless_server.inference.reidentification import outdated_days
 from ringless_server.registry.bundles import choose_bundle
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
@@ -97,6 +98,14 @@ class ExportFilter:
                 yield self.names(who.name), who.source, bundle if who.source == "model" else None  # type: ignore[misc]
 
 
+def check_whole(choice: ExportFilter) -> None:
+    if count := sum(1 for _ in outdated_days(choice.study, str(choice.bundle), choice.first, choice.last)):
+        raise RinglessError(
+            f"{count} of the stations' days have media that bundle {choice.bundle} has not been through. "
+            f"Run `ringless reidentify --bundle {choice.bundle}`."
+        )
+
+
 def choose(
     study: Study,
     bundle: str | None = None,
@@ -115,7 +124,5 @@ def choose(
         study, name, tuple(one for one in SOURCES if one in given), first, last, gap, exact_coordinates
     )
     if bundle:
-        from ringless_server.inference.reidentification import check_whole
-
         check_whole(choice)
     return choice

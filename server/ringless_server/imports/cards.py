@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from sqlalchemy import select
 
 from ringless_server.db import schema
-from ringless_server.evaluation.live_accuracy import mark_all_visits
+from ringless_server.evidence.visit_tags import mark_all_visits
 from ringless_server.fleet import nights
 from ringless_server.fleet.stick_orders import put_orders
 from ringless_server.ingest import storing

@@ -4,35 +4,25 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 from sqlalchemy import func, select
 
-from ringless_models.metrics.rate import Rate
 from ringless_models.sound.files import read_clip
 from ringless_models.sound.listener import Listener
 from ringless_models.vision.pictures import open_picture
 from ringless_models.vision.recogniser import Recogniser, Sighting
 from ringless_models.vision.tracking import Tracker
-from ringless_server.datasets.sight import labelled_pictures
-from ringless_server.datasets.voice import candidates, night_of
 from ringless_server.db import schema
-from ringless_server.db.changed_days import UNDATED
 from ringless_server.db.store import put
-from ringless_server.evidence.day import Day, DayPicture, Source, each_date
-from ringless_server.evidence.visits import visits_of
-from ringless_server.exports.export_filter import ExportFilter
-from ringless_server.inference.bundle_under_test import BundleUnderTest
+from ringless_server.evidence.day import Day, DayPicture, each_date
 from ringless_server.parallel import in_order
 from ringless_server.progress import progress
-from ringless_server.registry.training_files import TrainingFiles
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
-from ringless_shared.records import NOT_OURS, UNKNOWN, Bird
+from ringless_shared.records import Bird
 
 _series = schema.series
-_MODEL: tuple[Source] = ("model",)
 
 
 def _files(day: Day) -> str:
@@ -48,7 +38,7 @@ def _files(day: Day) -> str:
     return repr(found) if any(count for count, _, _ in found) else ""
 
 
-def _outdated(study: Study, bundle: str, first: Any = None, last: Any = None) -> Iterator[tuple[Day, str]]:
+def outdated_days(study: Study, bundle: str, first: Any = None, last: Any = None) -> Iterator[tuple[Day, str]]:
     with study.store.connect() as connection:
         done = {
             (row.station, row.day): row.files
@@ -127,7 +117,7 @@ def reidentify(study: Study, folder: Path) -> tuple[Counter[str], list[str]]:
     )
     if not (recogniser.sight or listener.voices):
         raise RinglessError(f"bundle {recogniser.name} has no sight or voice model")
-    due = [(day.station, day.day, files) for day, files in _outdated(study, recogniser.name)]
+    due = [(day.station, day.day, files) for day, files in outdated_days(study, recogniser.name)]
     for station, date, files in progress(due, "Identifying each station's days", len(due)):
         with study.store.connect() as connection:
             day = Day(study, connection, station, date)
@@ -140,66 +130,3 @@ def reidentify(study: Study, folder: Path) -> tuple[Counter[str], list[str]]:
             )
         done.update({name: len(own) for name, own in answers.items()})
     return done, skipped
-
-
-def check_whole(choice: ExportFilter) -> None:
-    if count := sum(1 for _ in _outdated(choice.study, str(choice.bundle), choice.first, choice.last)):
-        raise RinglessError(
-            f"{count} of the stations' days have media that bundle {choice.bundle} has not been through. "
-            f"Run `ringless reidentify --bundle {choice.bundle}`."
-        )
-
-
-def _tested(choice: ExportFilter, bundle: BundleUnderTest) -> Iterator[tuple[str, str, str]]:
-    """The truth and the answer, for known birds' visits and calls on days of theirs that the bundle has not seen."""
-    study, names = choice.study, choice.names
-
-    def pictures(as_of: float) -> list[TrainingFiles]:
-        return [one.seen(study, "training") for one in labelled_pictures(study, as_of)[0]]
-
-    def calls(as_of: float) -> list[TrainingFiles]:
-        return [one.seen(study, "training") for one in candidates(study, as_of)]
-
-    parts = {"visits": ("sight", bundle.manifest.sight, pictures), "calls": ("voice", bundle.manifest.voices, calls)}
-    seen = {
-        what: {(names(one.individual or ""), one.day) for one in bundle.seen(part, offered)} if has else set()
-        for what, (part, has, offered) in parts.items()
-    }
-    for day in (one for one in choice.days() if one.day != UNDATED):
-        visits = [one for one in visits_of(day, names, study.settings.visit_gap, _MODEL) if one.known]
-        found = [("visits", one.known, one.who.name, day.day.toordinal()) for one in visits]
-        found += [
-            ("calls", one["label"], one["individual"], night_of(study, SimpleNamespace(**one)))
-            for one in day.calls
-            if one["label"] and one["individual"]
-        ]
-        for what, truth, said, number in found:
-            if truth and truth.name != NOT_OURS and (names(truth.name), number) not in seen[what]:
-                yield what, names(truth.name), names(said)
-
-
-def error_rates(choice: ExportFilter) -> list[tuple[Any, ...]]:
-    """Rows under ERROR_COLUMNS."""
-    bundle, counts = (
-        BundleUnderTest(choice.study.bundles / str(choice.bundle), choice.names),
-        Counter[tuple[str, str, str]](),
-    )
-    galleries = {"visits": filter(None, [bundle.recogniser.gallery]), "calls": bundle.listener.galleries.values()}
-    known = {what: {choice.names(name) for one in own for name in one.names} for what, own in galleries.items()}
-    for what, truth, said in _tested(choice, bundle):
-        outcome = (
-            "called unknown" if said in (UNKNOWN, NOT_OURS) else "named rightly" if said == truth else "named wrongly"
-        )
-        counts[what, "known birds" if truth in known[what] else "strangers", outcome] += 1
-    rows = []
-    for what, birds in sorted({key[:2] for key in counts}):
-        outcomes = ("named rightly", "named wrongly", "called unknown")[birds == "strangers" :]
-        for outcome in outcomes:
-            rate = Rate(hits=counts[what, birds, outcome], of=sum(counts[what, birds, one] for one in outcomes))
-            rows.append(
-                (choice.bundle, what, birds, outcome, rate.hits, rate.of, rate.share, *map(float, rate.interval))
-            )
-    return rows
-
-
-ERROR_COLUMNS = ("bundle", "what", "birds", "outcome", "count", "of", "share", "low", "high")

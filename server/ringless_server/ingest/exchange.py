@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pydantic import BaseModel, ValidationError
 from sqlalchemy.exc import InterfaceError, OperationalError
 
-from ringless_server.evaluation.live_accuracy import mark_visits
+from ringless_server.evidence.visit_tags import mark_visits
 from ringless_server.fleet import nights
 from ringless_server.fleet.credentials import server_access
 from ringless_server.fleet.rollout import Rollout

@@ -8,8 +8,8 @@ from ringless_server.datasets.sight import LEAST_PER_BIRD
 from ringless_server.datasets.voice import candidates
 from ringless_server.db import schema
 from ringless_server.evaluation.drift import drift
-from ringless_server.evaluation.live_accuracy import mark_all_visits
 from ringless_server.evidence.names import Names
+from ringless_server.evidence.visit_tags import mark_all_visits
 from ringless_server.fleet.deployments import deployed
 from ringless_server.fleet.roster import belongs, places_of
 from ringless_server.registry.bundles import known_by_sight, known_by_voice

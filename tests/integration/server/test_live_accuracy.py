@@ -8,7 +8,7 @@ from scipy.stats import fisher_exact
 
 from ringless_server.demo.season import tag_of
 from ringless_server.evaluation.drift import chance_of_so_many
-from ringless_server.evaluation.live_accuracy import mark_all_visits, tag_of_visit
+from ringless_server.evidence.visit_tags import mark_all_visits, tag_of_visit
 from ringless_server.fleet.credentials import add_station
 from ringless_server.fleet.deployments import deploy
 from ringless_server.registry.bundles import choose_bundle
