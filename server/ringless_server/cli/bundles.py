@@ -19,8 +19,8 @@ Wait = Annotated[float, typer.Option(min=0, help="Seconds to wait for stations t
 
 
 def _show_rollout(study: "Study", name: str, wait: float) -> None:
-    from ringless_server.fleet.deployments import taken_back
     from ringless_server.monitoring.status import is_served, station_statuses
+    from ringless_server.registry.withdrawals import taken_back
 
     print(f"Deployed bundle {name}", flush=True)
     deadline = time.monotonic() + wait

@@ -22,6 +22,9 @@ from sqlalchemy import (
 
 metadata = MetaData()
 
+EVERYONE = ""
+"""The group of a station that is in none."""
+
 FROM_A_LOG = "log"
 """In place of a boot, for a read from a logger's file."""
 

@@ -14,7 +14,7 @@ from ringless_models.vision.finder import Found
 from ringless_models.vision.pictures import open_picture
 from ringless_models.vision.sight import cut_out
 from ringless_server.datasets.sight import Labelled, bird_in, labelled_pictures
-from ringless_server.evaluation.judgement import Answer, judge
+from ringless_server.evaluation.judgement import Answer, answer_of, judge
 from ringless_server.evidence.label_rule import NO_BIRD
 from ringless_server.inference.bundle_under_test import BundleUnderTest
 from ringless_server.progress import progress
@@ -90,7 +90,7 @@ def _by_name(
         bird, day = visit[0].individual, visit[0].day
         for one, gallery_for, own, given in zip(pair, fair, embeddings, answers, strict=True):
             if any(embeddings) and (gallery := gallery_for(bird, day)):
-                given.append(one.answer(gallery, own, bird, common))
+                given.append(answer_of(one.names, gallery, own, bird, common))
     return judge("Sight", "visits by birds that both know, on days that neither trained on", answers[0], answers[1])
 
 

@@ -11,7 +11,7 @@ from ringless_models.training.detector.examples import check_example
 from ringless_server.datasets.detector import examples_for
 from ringless_server.datasets.voice import candidates, choose, clip_of, night_of
 from ringless_server.evaluation.by_sight import MOST_VISITS
-from ringless_server.evaluation.judgement import Answer, judge
+from ringless_server.evaluation.judgement import Answer, answer_of, judge
 from ringless_server.inference.bundle_under_test import BundleUnderTest
 from ringless_server.progress import progress
 from ringless_server.registry.decision import Finding
@@ -53,7 +53,9 @@ def compare_voices(study: Study, group: str, old: BundleUnderTest, new: BundleUn
         clip = clip_of(study, call.row)
         for one, kind, gallery in zip(pair, kinds, galleries, strict=True):
             assert gallery
-            answers[one].append(one.answer(gallery, [one.listener.voices[kind].embed(clip)], bird, known[0] & known[1]))
+            answers[one].append(
+                answer_of(one.names, gallery, [one.listener.voices[kind].embed(clip)], bird, known[0] & known[1])
+            )
     finding = judge(
         "Voice", "calls by birds that both know, on nights that neither trained on", answers[old], answers[new]
     )

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from ringless_server.evidence.names import Names
-from ringless_server.fleet.deployments import deploy, deployed, taken_back
+from ringless_server.fleet.deployments import deploy, deployed
 from ringless_server.registry.bundles import group_of
 from ringless_server.registry.decision import Decision, read_decision
+from ringless_server.registry.withdrawals import taken_back
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 

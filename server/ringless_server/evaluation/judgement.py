@@ -1,11 +1,13 @@
 """From two bundles' answers on the same visits to a finding."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from ringless_models.gallery import Gallery
 from ringless_server.registry.decision import Finding, Outcome
+from ringless_shared.records import UNKNOWN
 
 LEAST_CASES = 12
 _CHANCE = 0.05
@@ -25,6 +27,20 @@ class Answer:
     @property
     def worth(self) -> float:
         return self.right - 2 * self.wrong - self.hasty
+
+
+def answer_of(
+    names: Callable[[str], str], gallery: Gallery, embeddings: list[np.ndarray], bird: str, common: set[str]
+) -> Answer:
+    """By vote, as on a station. With no embeddings, it never saw the bird."""
+    if not embeddings:
+        return Answer(0)
+    scores = gallery.scores(np.stack(embeddings)).mean(0)
+    said = gallery.verdict(scores).individual
+    others = np.array([names(name) in common - {bird} for name in gallery.names])
+    hasty = gallery.biases is None and gallery.verdict(np.where(others, scores, -1)).individual != UNKNOWN
+    right = names(said) == bird
+    return Answer(right, said != UNKNOWN and not right, hasty and right)
 
 
 def chance_of_loss(gains: np.ndarray) -> float:

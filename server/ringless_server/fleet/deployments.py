@@ -46,17 +46,6 @@ def deployed(study: Study, group: str = EVERYONE) -> str | None:
     return line[0].bundle if line else None
 
 
-def taken_back(study: Study) -> dict[str, str]:
-    with study.store.connect() as connection:
-        return withdrawn_among(history(connection))
-
-
-def withdrawn_among(deployments: Sequence[Any]) -> dict[str, str]:
-    """Bundles whose latest deployment was withdrawn, and why."""
-    latest = {one.bundle: one for one in reversed(deployments)}
-    return {name: one.why or "it was rolled back" for name, one in latest.items() if one.withdrawn}
-
-
 def _change(connection: Connection, deployment: Any, **values: Any) -> None:
     connection.execute(_table.update().where(_table.c.number == deployment.number).values(values))
 

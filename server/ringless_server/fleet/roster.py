@@ -7,12 +7,10 @@ from typing import Any
 from sqlalchemy import Connection, func, select
 
 from ringless_server.db import schema
+from ringless_server.db.schema import EVERYONE
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.protocol.messages import Heartbeat
-
-EVERYONE = ""
-"""The group of a station that is in none."""
 
 ONLINE_SECONDS = 150
 """Two and a half heartbeats."""

@@ -5,15 +5,11 @@ from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
 from ringless_models.gallery import HELD_BACK, Gallery
 from ringless_models.sound.listener import Listener
 from ringless_models.vision.recogniser import Recogniser
-from ringless_server.evaluation.judgement import Answer
 from ringless_server.registry.training_files import TrainingFiles, read_seen
 from ringless_shared.protocol import bundle
-from ringless_shared.records import UNKNOWN
 
 
 class BundleUnderTest:
@@ -55,14 +51,3 @@ class BundleUnderTest:
             return held_back if uses[bird, day] == {"validation"} and bird in known[1] else None
 
         return fair
-
-    def answer(self, gallery: Gallery, embeddings: list[np.ndarray], bird: str, common: set[str]) -> Answer:
-        """By vote, as on a station. With no embeddings, it never saw the bird."""
-        if not embeddings:
-            return Answer(0)
-        scores = gallery.scores(np.stack(embeddings)).mean(0)
-        said = gallery.verdict(scores).individual
-        others = np.array([self.names(name) in common - {bird} for name in gallery.names])
-        hasty = gallery.biases is None and gallery.verdict(np.where(others, scores, -1)).individual != UNKNOWN
-        right = self.names(said) == bird
-        return Answer(right, said != UNKNOWN and not right, hasty and right)

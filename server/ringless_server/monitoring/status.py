@@ -12,12 +12,13 @@ from sqlalchemy import Connection, func, select
 from ringless_server.db import schema
 from ringless_server.evaluation.drift import drift
 from ringless_server.evidence.miss_rate import ASK_FOR_BOXES, HIGH_MISS_RATE, live_miss_rate
-from ringless_server.fleet.deployments import deployed, due_to, history, line_of, mark_of, taken_back
+from ringless_server.fleet.deployments import deployed, due_to, history, line_of, mark_of
 from ringless_server.fleet.nights import GONE, WANTED
 from ringless_server.fleet.roster import Station, stations_of
 from ringless_server.monitoring.digest import counts_by_station
 from ringless_server.registry.bundles import all_bundles
 from ringless_server.registry.decision import read_decision
+from ringless_server.registry.withdrawals import taken_back
 from ringless_server.study.folder import Study
 from ringless_shared.protocol.messages import UNREADABLE, Heartbeat, SettingsState
 

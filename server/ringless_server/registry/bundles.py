@@ -9,9 +9,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ringless_server.fleet.deployments import taken_back
-from ringless_server.fleet.roster import EVERYONE
+from ringless_server.db.schema import EVERYONE
 from ringless_server.registry.decision import read_decision
+from ringless_server.registry.withdrawals import taken_back
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.io import durable

@@ -11,7 +11,7 @@ from ringless_models.metrics.finder_figures import FinderFigures
 from ringless_models.metrics.sound_figures import DetectorFigures, VoiceFigures
 from ringless_models.training.identity import WEIGHTS
 from ringless_models.training.sight.figures import SightFigures
-from ringless_server.fleet.roster import EVERYONE
+from ringless_server.db.schema import EVERYONE
 from ringless_server.registry.bundles import REPORT, newest_bundle
 from ringless_server.registry.training_files import SUFFIX
 from ringless_server.registry.training_setup import TrainingSetup

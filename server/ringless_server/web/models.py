@@ -10,11 +10,12 @@ from pydantic import BaseModel, Field
 from ringless_server.curation.changes import note
 from ringless_server.evaluation.gate import deploy_by_name
 from ringless_server.evaluation.live_accuracy import Tally
-from ringless_server.fleet.deployments import history, line_of, roll_back, withdrawn_among
+from ringless_server.fleet.deployments import history, line_of, roll_back
 from ringless_server.fleet.roster import EVERYONE, stations_of
 from ringless_server.monitoring.status import bundle_state
 from ringless_server.registry.bundles import all_bundles, created, group_of, models_of, validation_of
 from ringless_server.registry.decision import read_decision
+from ringless_server.registry.withdrawals import taken_back
 from ringless_server.web.dashboard import Dashboard
 from ringless_server.web.jobs import Job
 from ringless_server.web.routing import Author, Done, TheDesk, page
@@ -101,7 +102,7 @@ def models(desk: TheDesk, bundle: str | None = None) -> Models:
     """The latest bundles, the rollout, and a bundle's live accuracy: by default, the deployed one's."""
     with desk.study.store.connect() as connection:
         stations, deployments = [one for one in stations_of(connection) if not one.revoked], history(connection)
-    groups, withdrawn, rollouts = sorted({EVERYONE, *(one.group for one in stations)}), withdrawn_among(deployments), []
+    groups, withdrawn, rollouts = sorted({EVERYONE, *(one.group for one in stations)}), taken_back(desk.study), []
     lines = {group: line_of(deployments, group) for group in groups}
     for group, line in ((group, line) for group, line in lines.items() if line and line[0].group == group):
         own = [one for one in stations if lines[one.group] and lines[one.group][0] is line[0]]
