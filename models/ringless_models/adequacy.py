@@ -4,14 +4,17 @@ The arithmetic runs on numpy arrays and on torch tensors alike, so that training
 """
 
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _EDGE = 1e-6
 
 
-def log_odds(calls: Any, prototypes: Any, library: ModuleType = np) -> Any:
+def log_odds[Array: (np.ndarray, Tensor)](calls: Array, prototypes: Array, library: ModuleType = np) -> Array:
     """log(G / (1 - G)) of the global adequacy degree G, with a row per call and a column per prototype.
 
     Both hold features in [0, 1]. The non-informative class, with G = 0.5, is at 0.
@@ -21,7 +24,8 @@ def log_odds(calls: Any, prototypes: Any, library: ModuleType = np) -> Any:
     return (marginal - library.log(-library.expm1(marginal))).sum(-1)
 
 
-def scaled(features: Any, low: Any, span: Any) -> Any:
+def scaled[Array: (np.ndarray, Tensor)](features: Array, low: Array | None, span: Array | None) -> Array:
+    assert low is not None and span is not None
     return ((features - low) / span).clip(0, 1)
 
 

@@ -1,8 +1,9 @@
 """Counting birds from their calls' features, with the same answer in any order."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn.base import BaseEstimator, ClusterMixin
@@ -54,13 +55,17 @@ class Census(ClusterMixin, BaseEstimator):
         self.least_calls = least_calls
         self.opinions = opinions
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
         # Sorting the rows is what makes their order irrelevant, and a repeated row is no further evidence.
         features, rows = np.unique(validate_data(self, X, dtype=np.float64), axis=0, return_inverse=True)
         self._least = self.least_calls or max(2, int(np.log2(len(features)) / 2))
         if len(features) < _FEWEST_TO_DIVIDE:
             self.count_, self.interval_ = 1, (1, len(features))
-            nearest, agreement, placed = np.zeros(len(features), int), np.zeros(len(features)), len(features) == 1
+            nearest, agreement, placed = (
+                np.zeros(len(features), int),
+                np.zeros(len(features)),
+                np.array(len(features) == 1),
+            )
         else:
             with threadpool_limits(1):  # The matrices are small, and sums must not depend on the number of cores.
                 nearest, agreement, placed = self._divide(features)
@@ -69,7 +74,7 @@ class Census(ClusterMixin, BaseEstimator):
         self.labels_ = np.where(placed, nearest, UNASSIGNED)[rows]
         return self
 
-    def _divide(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
+    def _divide(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         points, core = _points(features, not self.embeddings), np.arange(len(features))
         if len(points) > _CORE:  # Sampling by distance reaches the birds that seldom call.
             core = np.unique(kmeans_plusplus(points, _CORE, random_state=0, n_local_trials=1)[1])
@@ -95,15 +100,17 @@ class Census(ClusterMixin, BaseEstimator):
         """Each opinion's cluster for each call, and the counts that they found nearly as good."""
         random, gaps = np.random.default_rng(0), squareform(pdist(points[core]).astype(np.float32))
         chance, votes, others = chance_silhouettes(points[core]), [], []
-        looks = unit(features) if self.embeddings else None
+        directions = unit(features) if self.embeddings else None
         for thrift, same_bird in np.linspace(_THRIFTY, _GENEROUS, self.opinions):
             sample = random.permutation(len(core))[: round(_SAMPLE_SHARE * len(core))]
             found = list(divisions(points[core], sample, gaps, chance, thrift))
-            best = max(found, key=lambda one: one.merit if looks is None else one.evidence)
+            best = max(found, key=lambda division: division.merit if directions is None else division.evidence)
             vote = best.mixture.labels(points)
-            if looks is None:
-                others += [len(one.mixture.sizes) for one in found if one.merit >= best.merit - _NEARLY_AS_GOOD]
+            if directions is None:
+                others += [
+                    len(division.mixture.sizes) for division in found if division.merit >= best.merit - _NEARLY_AS_GOOD
+                ]
             else:
-                vote = next(labels for ratio, labels in joinings(looks, vote) if ratio < same_bird)
+                vote = next(labels for ratio, labels in joinings(directions, vote) if ratio < same_bird)
             votes.append(vote)
         return np.array(votes), others

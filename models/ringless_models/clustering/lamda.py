@@ -1,8 +1,9 @@
 """Full-reinforced LAMDA and its cluster validation, as Bedoya and Molles (2021) use them."""
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -31,7 +32,7 @@ class Lamda(ClusterMixin, BaseEstimator):
     """`identify` learns a prototype for each label. `discover` then adds clusters for calls that suit none of them,
     and `census` starts from no prototype at all. Both depend on the order of the calls.
 
-    For `discover`, rows whose label is -1 are the calls to look through. With `scale`, features are taken to
+    For `discover`, rows whose label is -1 are the unlabelled calls. With `scale`, features are taken to
     [0, 1] by their range when fitted; without, they must lie there already.
 
     Clusters are numbered from 0, the known individuals first, in the order of `classes_`. `clusters_` holds each
@@ -45,21 +46,22 @@ class Lamda(ClusterMixin, BaseEstimator):
         self.passes = passes
         self.scale = scale
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         if self.mode not in ("identify", "discover", "census"):
             raise ValueError(f"mode is identify, discover or census, not {self.mode!r}")
         if self.mode == "census":
-            X = validate_data(self, X, dtype=np.float64)
-            known, y = np.zeros(len(X), bool), np.zeros(len(X), int)
+            features = validate_data(self, X, dtype=np.float64)
+            known, birds = np.zeros(len(features), bool), np.zeros(len(features), int)
         else:
-            X, y = validate_data(self, X, y, dtype=np.float64)
-            known = (y.astype(str) != str(UNASSIGNED)) | (self.mode == "identify")
-        if not self.scale and (X.min() < 0 or X.max() > 1):
+            features, birds = validate_data(self, X, y, dtype=np.float64)
+            known = (birds.astype(str) != str(UNASSIGNED)) | (self.mode == "identify")
+        if not self.scale and (features.min() < 0 or features.max() > 1):
             raise ValueError("with scale=False, features must lie in [0, 1]")
-        self.low_, self.span_ = scaling(X if self.scale else np.array([[0.0], [1.0]]))
-        calls = scaled(X, self.low_, self.span_)
-        self.classes_ = np.unique(y[known])
-        fixed = np.array([calls[known & (y == one)].mean(0) for one in self.classes_]).reshape(-1, X.shape[1])
+        self.low_, self.span_ = scaling(features if self.scale else np.array([[0.0], [1.0]]))
+        calls = scaled(features, self.low_, self.span_)
+        self.classes_ = np.unique(birds[known])
+        means = [calls[known & (birds == bird)].mean(0) for bird in self.classes_]
+        fixed = np.array(means).reshape(-1, features.shape[1])
         self.prototypes_ = np.concatenate([fixed, self._new_prototypes(calls[~known], fixed)])
         self.clusters_ = self.decision_function(X).argmax(1)
         self.sizes_ = np.bincount(self.clusters_[~known], minlength=len(self.prototypes_))
@@ -79,22 +81,22 @@ class Lamda(ClusterMixin, BaseEstimator):
                     prototypes = np.vstack([prototypes, (call + 0.5) / 2])
                     counts.append(1)
                 elif best > rival:
-                    one = odds.argmax()
-                    counts[one] += 1
-                    prototypes[one] += (call - prototypes[one]) / counts[one]
+                    cluster = odds.argmax()
+                    counts[cluster] += 1
+                    prototypes[cluster] += (call - prototypes[cluster]) / counts[cluster]
         return prototypes
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
         """The log odds of each call's adequacy to each cluster. Under 0, the non-informative class suits it better."""
         check_is_fitted(self)
         calls = scaled(validate_data(self, X, dtype=np.float64, reset=False), self.low_, self.span_)
         parts = np.split(calls, range(_ROWS_AT_ONCE, len(calls), _ROWS_AT_ONCE))
         return np.concatenate([log_odds(part, self.prototypes_) for part in parts])
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> np.ndarray:
         """Labels for `identify`; otherwise cluster numbers, as in `labels_`."""
         best = self.decision_function(X).argmax(1)
         return self.classes_[best] if self.mode == "identify" else np.where(self.confident_[best], best, UNASSIGNED)
 
-    def fit_predict(self, X: Any, y: Any = None, **_: Any) -> np.ndarray:
+    def fit_predict(self, X: ArrayLike, y: ArrayLike | None = None, **_: object) -> np.ndarray:
         return self.fit(X, y).predict(X)

@@ -112,8 +112,8 @@ def _fit(points: np.ndarray, shares: np.ndarray) -> tuple[Mixture, np.ndarray, f
 def _cluster_costs(mixture: Mixture, points: np.ndarray) -> np.ndarray:
     """Occam's factor: what it takes to say where among all the calls each cluster lies."""
     white = (points - points.mean(0)) @ mixture.whitening
-    room = np.linalg.eigvalsh(white.T @ white / len(white)).clip(0) / mixture.variances.mean()
-    return (np.log1p(mixture.sizes[:, None] * room) + 1).sum(1) / 2
+    extent = np.linalg.eigvalsh(white.T @ white / len(white)).clip(0) / mixture.variances.mean()
+    return (np.log1p(mixture.sizes[:, None] * extent) + 1).sum(1) / 2
 
 
 def _merged(mixture: Mixture, shares: np.ndarray, bargain: float) -> np.ndarray:

@@ -12,11 +12,11 @@ import numpy as np
 _PRIOR_PAIRS = 2
 
 
-def joinings(looks: np.ndarray, labels: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
+def joinings(directions: np.ndarray, labels: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
     """Ever coarser labels, each with the ratio of its two closest clusters, which are joined next."""
     labels = np.unique(labels, return_inverse=True)[1]
-    members = (labels[:, None] == np.arange(labels.max() + 1)).astype(looks.dtype)
-    sums, sizes = members.T @ looks, members.sum(0)
+    members = (labels[:, None] == np.arange(labels.max() + 1)).astype(directions.dtype)
+    sums, sizes = members.T @ directions, members.sum(0)
     products = sums @ sums.T
     while len(sizes) > 1:
         own, pairs = products.diagonal() - sizes, sizes * (sizes - 1)

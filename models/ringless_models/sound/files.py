@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import av
 import numpy as np
+from av.container import InputContainer
 
 from ringless_models.sound.clip import Clip
 from ringless_shared.errors import RinglessError
@@ -20,7 +20,7 @@ _OPTIONS = {"format_whitelist": "wav,w64,flac,mp3,ogg,aiff"}
 _OPTIONS |= {"max_size": str(_PIECE), "max_probe_packets": "1"}
 
 
-def _frames(container: Any) -> Iterator[av.AudioFrame]:
+def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
     """A flat battery leaves a torn last packet. Damage further in becomes silence, so that later times stay right."""
     due = None
     for packet in container.demux(audio=0):
@@ -42,7 +42,7 @@ def _frames(container: Any) -> Iterator[av.AudioFrame]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def _opened(path: Path) -> Iterator[InputContainer]:
     try:
         # A file object, because FFmpeg reads a name with a colon in it as a URL.
         with path.open("rb") as file, av.open(file, "r", options=_OPTIONS) as container:
@@ -65,7 +65,7 @@ def pieces(path: Path) -> Iterator[Clip]:
         raise RinglessError(f"{path} holds no sound")
 
 
-def _gathered(container: Any) -> Iterator[av.AudioFrame]:
+def _gathered(container: InputContainer) -> Iterator[av.AudioFrame]:
     gather = av.AudioResampler("flt", frame_size=_PIECE)
     for frame in _frames(container):
         yield from gather.resample(frame)

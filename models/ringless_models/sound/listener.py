@@ -56,7 +56,7 @@ class Listener:
             yield from calls
 
     def kind_of(self, clip: Clip) -> str | None:
-        """Of a file that is one call: the kind that the detector hears for longest in it, if there is a choice."""
+        """Of a file that is one call: the kind that the detector hears for longest in it, if there are several."""
         if self.detector is None or list(self.voices) == [ANY_CALL]:
             return None
         scanner = Scanner(self.detector, clip.rate)
@@ -65,12 +65,14 @@ class Listener:
 
     def identify(self, clip: Clip, kind: str | None) -> Voiced | None:
         """Nothing for a duet, or a kind with no gallery. A call of no known kind is tried against every gallery."""
-        kinds = list(self.voices) if kind is None else [one for one in (kind, ANY_CALL) if one in self.voices][:1]
+        kinds = (
+            list(self.voices) if kind is None else [served for served in (kind, ANY_CALL) if served in self.voices][:1]
+        )
         if kind == DUET or not kinds:
             return None
-        embeddings = {voice: voice.embed(clip) for voice in {self.voices[one] for one in kinds}}
+        embeddings = {voice: voice.embed(clip) for voice in {self.voices[served] for served in kinds}}
         answers = []
-        for one in kinds:
-            gallery, embedding = self.galleries[one], embeddings[self.voices[one]]
-            answers.append(Voiced(one, embedding, gallery.verdict(gallery.scores(embedding[None])[0])))
+        for served in kinds:
+            gallery, embedding = self.galleries[served], embeddings[self.voices[served]]
+            answers.append(Voiced(served, embedding, gallery.verdict(gallery.scores(embedding[None])[0])))
         return max(answers, key=lambda answer: answer.verdict.score)

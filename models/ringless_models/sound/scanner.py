@@ -1,4 +1,4 @@
-"""Finding calls in sound as it comes, with a memory that does not grow however long it goes on."""
+"""Finding calls in sound as it comes, with a memory that does not grow however long it lasts."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ _EDGE = 4 * STEP
 """Frames at each end of a block whose answers come from the next block, which hears round them."""
 
 _LEAST_SNR = 0
-"""What is weaker than the noise is the network's fancy."""
+"""A detection that is weaker than the noise is taken to be false."""
 
 _MARGIN = 0.3
 """Sound kept on each side of a call, as a share of a call's length. Nothing further off changes its bounds."""

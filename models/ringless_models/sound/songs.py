@@ -26,10 +26,14 @@ def same_songs(hearings: Sequence[Hearing], alike: Callable[[int, int], bool]) -
     time are joined first, and a song never has two hearings from one recorder.
     """
     songs: dict[object, list[int]] = {}
-    for index, one in enumerate(hearings):
-        songs.setdefault(one.song or index, []).append(index)
+    for index, hearing in enumerate(hearings):
+        songs.setdefault(hearing.song or index, []).append(index)
     of = {index: members for members in songs.values() for index in members}
-    timed = sorted((one.start, index) for index, one in enumerate(hearings) if one.start is not None and not one.song)
+    timed = sorted(
+        (hearing.start, index)
+        for index, hearing in enumerate(hearings)
+        if hearing.start is not None and not hearing.song
+    )
     pairs = []
     for place, (start, index) in enumerate(timed):
         reach = CLOCK_SECONDS + hearings[index].seconds / 2
@@ -38,7 +42,7 @@ def same_songs(hearings: Sequence[Hearing], alike: Callable[[int, int], bool]) -
                 break
             pairs.append((timed[later][0] - start, index, timed[later][1]))
     for _, first, second in sorted(pairs):
-        recorders = [hearings[one].recorder for one in of[first] + of[second]]
+        recorders = [hearings[member].recorder for member in of[first] + of[second]]
         if len(set(recorders)) == len(recorders) and alike(first, second):
             joined = of[first] + of[second]
             of |= dict.fromkeys(joined, joined)

@@ -59,7 +59,7 @@ class Voice:
 
     def embed(self, clip: Clip) -> np.ndarray:
         inputs, weights = inputs_of(clip, self.spec)
-        outputs = np.concatenate([self._runtime.run(one[None])[0] for one in inputs])
+        outputs = np.concatenate([self._runtime.run(window[None])[0] for window in inputs])
         if self.spec.recipe == "kiwinet":
             return outputs[0]
         # The network answers more strongly to a window that holds the kind of call it knows.

@@ -57,9 +57,9 @@ def echo(ratios: np.ndarray, random: Generator, spec: SoundInput) -> np.ndarray:
     return cv2.addWeighted(ratios, 1 / (1 + share), echoes, share / (1 + share), 0)
 
 
-def nearer(ratios: np.ndarray, gain: float) -> np.ndarray:
-    """What stands out of the noise gets louder, and the noise does not."""
-    return ratios + np.maximum(ratios - 6, 0) * np.float32(gain)
+def nearer(ratios: np.ndarray, gain: np.ndarray | float, floor: float = 6) -> np.ndarray:
+    """What stands above the `floor` grows by `gain` times itself, and the noise stays as it is."""
+    return ratios + np.maximum(ratios - floor, 0) * np.asarray(gain, np.float32)
 
 
 def tilt(random: Generator, decibels: float = 4, knots: int = 5) -> np.ndarray:
@@ -69,9 +69,9 @@ def tilt(random: Generator, decibels: float = 4, knots: int = 5) -> np.ndarray:
 
 
 def coloured(ratios: np.ndarray, random: Generator) -> np.ndarray:
-    """Trunks and the ground favour some pitches on the way to each recorder. The noise stays as it is."""
+    """Trunks and the ground favour some pitches on the way to each recorder."""
     gains = tilt(random, random.uniform(0, 7), int(random.integers(6, 25)))
-    return ratios + np.maximum(ratios - 3, 0) * (gains - 1)
+    return nearer(ratios, gains - 1, floor=3)
 
 
 def mix(ratios: np.ndarray, background: np.ndarray, gain: np.ndarray | float) -> np.ndarray:

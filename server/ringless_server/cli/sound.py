@@ -83,7 +83,7 @@ def nests(
     from ringless_server.imports.nests import import_nests
 
     count, unheard = import_nests(open_study(study), table, date_order)
-    print(f"Imported {count} birds' stays at their nests.")
+    print(f"Imported {count} periods of birds at their nests.")
     if unheard:
         print(f"The study has no station or recorder called {', '.join(unheard)} yet.")
 
@@ -150,7 +150,7 @@ def census(
                 opened or open_study(study),
                 skipped,
                 station or [],
-                *(one and one.date() for one in (since, until)),
+                *(day and day.date() for day in (since, until)),
             )
         rows, counts, counted, notes = census_of_calls(listener, entries, method, least_snr)
         write_table(csv, COLUMNS, rows)

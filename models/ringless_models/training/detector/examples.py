@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,15 +48,22 @@ class Example:
                     return
 
 
-def check_example(detector: Detector, example: Example) -> tuple[list[tuple[str, bool]], int, float]:
-    """Each marked call's kind and whether it was heard so; the number of false calls; and the seconds of noise."""
+class ExampleResult(NamedTuple):
+    """`hits` has each marked call's kind, and whether the detector found it and gave it that kind."""
+
+    hits: list[tuple[str, bool]]
+    false_calls: int
+    noise_seconds: float
+
+
+def check_example(detector: Detector, example: Example) -> ExampleResult:
     heard, length = [], 0.0
     for length, calls in scan_file(detector, example.path):  # noqa: B007 (the last length is the file's)
         heard += [(call.start, call.end, call.kind) for call in calls]
     marked = [(0, length, example.kind)] if example.kind else example.selections
     hits = [(kind, any(a < end and b > start and its == kind for a, b, its in heard)) for start, end, kind in marked]
     false = sum(not any(a < end and b > start for start, end, _ in marked) for a, b, _ in heard)
-    return hits, false, max(0, length - sum(end - start for start, end, _ in marked))
+    return ExampleResult(hits, false, max(0, length - sum(end - start for start, end, _ in marked)))
 
 
 @dataclass
@@ -94,5 +102,5 @@ def blocks_of(example: Example, spec: SoundInput, kinds: list[str], most_noise: 
             marked.append(block)
         else:
             others.append((moving_mean(activity(ratios), steps_in(1, spec)).max(), block))
-            others = sorted(others, key=lambda one: -one[0])[: 1 if example.kind else most_noise]
+            others = sorted(others, key=lambda ranked: -ranked[0])[: 1 if example.kind else most_noise]
     return marked + [block for _, block in others]

@@ -29,18 +29,20 @@ def _measure(detector: Detector, job: Job, held: list[Example], trained: list[Ex
         for kind, hit in found:
             hits.setdefault(kind, []).append(hit)
         false, seconds = false + mistaken, seconds + noise
-    kinds = (kind for one in trained for kind in [its for _, _, its in one.selections] or [one.kind or "noise"])
+    kinds = (
+        kind for example in trained for kind in [its for _, _, its in example.selections] or [example.kind or "noise"]
+    )
     rates = {kind: Rate.count(np.array(own)) for kind, own in sorted(hits.items())}
     return DetectorFigures(trained_on=Counter(kinds), found=rates, false_calls=false, noise_seconds=seconds)
 
 
 def split_examples(examples: list[Example]) -> tuple[list[Example], list[Example]]:
     """The last fifth of each kind's files is held out, if there are five."""
-    groups = np.array([" ".join(sorted(one.kinds)) for one in examples])
+    groups = np.array([" ".join(sorted(example.kinds)) for example in examples])
     trained, held = [], []
     for group in np.unique(groups):
-        own = [examples[one] for one in np.flatnonzero(groups == group)]
-        own = [own[one] for one in spread(np.zeros(len(own)), _MOST_FILES)]
+        own = [examples[index] for index in np.flatnonzero(groups == group)]
+        own = [own[index] for index in spread(np.zeros(len(own)), _MOST_FILES)]
         cut = len(own) - len(own) // FILES_TO_TEST
         trained += own[:cut]
         held += own[cut:]
@@ -51,11 +53,11 @@ def train_detector(
     job: Job, settings: DetectorSettings, input: SoundInput, trained: list[Example], held: list[Example]
 ) -> tuple[DetectorSpec, DetectorFigures, list[str]]:
     """Leaves the int8 file in the job's folder."""
-    kinds = {kind for one in trained for kind in one.kinds}
+    kinds = {kind for example in trained for kind in example.kinds}
     kinds |= {DUET} if {"male", "female"} <= kinds else set()
     spec = DetectorSpec(model=f"detector.{job.format}", input=input, kinds=tuple(sorted(kinds)))
     blocks, notes = [], []
-    most = max(1, _NOISE_BLOCKS // sum(one.kind is None for one in trained))
+    most = max(1, _NOISE_BLOCKS // sum(example.kind is None for example in trained))
     for example in job.progress(trained, "Reading examples", len(trained)):
         try:
             blocks += blocks_of(example, input, list(spec.kinds), most)
@@ -64,5 +66,5 @@ def train_detector(
     if not any(block.holds or block.labels.max() > 0 for block in blocks):
         raise TooLittleData(" ".join(["the detector has no example of a call that can be read.", *notes]))
     DetectorRecipe(job, spec, blocks, settings.steps).run()
-    held = [one for one in held if one.path.exists()]
+    held = [example for example in held if example.path.exists()]
     return spec, _measure(Detector(load_runtime(job.folder / spec.model), spec), job, held, trained), notes

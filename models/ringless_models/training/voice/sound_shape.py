@@ -43,7 +43,9 @@ def infer_shape(settings: SoundSettings, clips: Iterable[Clip]) -> SoundSettings
     top = min(given.rate or np.inf, np.median(rates), _RATES[-1]) / 2
     low, high, seconds = 0.0, top, 2.0
     if measured:
-        lows, highs = np.transpose([_GRID[np.searchsorted(np.cumsum(one), [0.03, 0.97])] for one, _ in measured])
+        lows, highs = np.transpose(
+            [_GRID[np.searchsorted(np.cumsum(profile), [0.03, 0.97])] for profile, _ in measured]
+        )
         # The odd file with wind or another bird in it must not widen the band.
         low, high = np.quantile(lows, 0.2, method="higher"), np.quantile(highs, 0.8, method="lower")
         # Birds yet to be heard may sing lower or higher.

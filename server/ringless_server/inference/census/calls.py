@@ -15,7 +15,7 @@ from ringless_server.datasets.voice import clip_of, hearing_of
 from ringless_server.db import schema
 from ringless_server.fleet.nights import noon_of
 from ringless_server.imports.calls import call_facts
-from ringless_server.inference.census.counting import Count, Method, answers, count_birds
+from ringless_server.inference.census.counting import Count, Method, Placement, count_birds, placements
 from ringless_server.inference.identify_calls import Named, calls_in, name_clip
 from ringless_server.inference.tabulate import each_file
 from ringless_server.study.folder import Study
@@ -25,9 +25,25 @@ from ringless_shared.io.folders import SOUNDS, walk
 from ringless_shared.io.media_lists import Listed, read_list
 from ringless_shared.records import DUET, UNKNOWN
 
-COLUMNS = ("file", "cluster", "nearest", "confidence", "kind", "start", "end", "snr", "song", "individual", "note")
 _SAME_VOICE = 0.4
 """Calls at the same moment that are less alike than this are two birds answering each other."""
+
+
+class CensusRow(NamedTuple):
+    file: str
+    cluster: int | None
+    nearest: int | None
+    confidence: float | None
+    kind: str
+    start: float
+    end: float
+    snr: float
+    song: int
+    individual: str
+    note: str | None
+
+
+COLUMNS = CensusRow._fields
 
 
 @dataclass(frozen=True)
@@ -74,7 +90,7 @@ def from_stations(
     listener.need(detector=False, voice=True)
     sounds = schema.sounds
     query = select(sounds).where(schema.standing_call, ~sounds.c.imported, sounds.c.arrived.is_not(None))
-    query = query.where(func.lower(sounds.c.station).in_([one.lower() for one in stations])) if stations else query
+    query = query.where(func.lower(sounds.c.station).in_([name.lower() for name in stations])) if stations else query
     query = query.where(sounds.c.utc >= noon_of(study, since)) if since else query
     query = query.where(sounds.c.utc < noon_of(study, until + timedelta(1))) if until else query
     with study.store.connect() as connection:
@@ -95,59 +111,63 @@ def from_stations(
     )
 
 
-class Result(NamedTuple):
-    """`rows` are under COLUMNS. `counted` are the calls that the counts' own rows refer to."""
+class CensusResult(NamedTuple):
+    """`counted` are the calls that the counts' own rows refer to."""
 
-    rows: list[tuple[object, ...]]
+    rows: list[CensusRow]
     counts: list[Count]
     counted: list[Entry]
     notes: list[str]
 
 
-def census_of_calls(listener: Listener, entries: list[Entry], method: Method, least_snr: float = 6) -> Result:
+def census_of_calls(listener: Listener, entries: list[Entry], method: Method, least_snr: float = 6) -> CensusResult:
     """A song on several recorders counts by its clearest."""
     # The paper's method takes the calls as they come. Otherwise even ties must not depend on the order.
     if method != "lamda":
-        order = sorted(range(len(entries)), key=lambda one: (-entries[one].call.snr, _content(entries[one])))
+        order = sorted(range(len(entries)), key=lambda index: (-entries[index].call.snr, _content(entries[index])))
     else:
         order = list(range(len(entries)))
-    heard = [entries[one] for one in order]
-    voiced = [one.call.voiced for one in heard]
-    looks = [listener.galleries[one.kind].looks(one.embedding) if one else np.zeros(0) for one in voiced]
+    heard = [entries[index] for index in order]
+    voiced = [entry.call.voiced for entry in heard]
+    projected = [listener.galleries[voice.kind].looks(voice.embedding) if voice else np.zeros(0) for voice in voiced]
 
     def alike(first: int, second: int) -> bool:
-        one, other = voiced[first], voiced[second]
-        if not (one and other and one.kind == other.kind):
+        voice, other = voiced[first], voiced[second]
+        if not (voice and other and voice.kind == other.kind):
             return False
-        return listener.galleries[one.kind].likeness(looks[first], looks[second]) >= _SAME_VOICE
+        return listener.galleries[voice.kind].likeness(projected[first], projected[second]) >= _SAME_VOICE
 
-    best = clearest(same_songs([one.hearing for one in heard], alike), np.array([one.call.snr for one in heard]))
-    counted = [int(one) for one in np.unique(best) if voiced[one] and heard[one].call.snr >= least_snr]
-    kinds = np.array([one.kind for index in counted if (one := voiced[index])])
-    counts = count_birds(kinds, [looks[one] for one in counted], method, measured=False)
-    found = {counted[row]: answer for row, answer in answers(counts).items()}
+    best = clearest(
+        same_songs([entry.hearing for entry in heard], alike), np.array([entry.call.snr for entry in heard])
+    )
+    counted = [int(index) for index in np.unique(best) if voiced[index] and heard[index].call.snr >= least_snr]
+    kinds = np.array([voice.kind for index in counted if (voice := voiced[index])])
+    counts = count_birds(kinds, [projected[index] for index in counted], method, measured=False)
+    found = {counted[row]: answer for row, answer in placements(counts).items()}
 
-    def row(index: int) -> tuple[object, ...]:
+    def row_of(index: int) -> CensusRow:
         call, answer = heard[index].call, found.get(best[index])
-        note = "unplaced" if answer and answer[0] is None else "repeat" if answer and best[index] != index else None
+        note = (
+            "unplaced" if answer and answer.cluster is None else "repeat" if answer and best[index] != index else None
+        )
         if answer is None:
             note = "faint" if call.voiced else DUET if call.kind == DUET else "no voice model"
         individual = call.voiced.verdict.individual if call.voiced else UNKNOWN
         facts = call.kind, call.start, call.end, round(call.snr, 1), int(best[index]) + 1, individual, note
-        return str(heard[index].file), *(answer or [None] * 3), *facts
+        return CensusRow(str(heard[index].file), *(answer or Placement()), *facts)
 
-    rows = [row(index) for index in np.argsort(order)]
+    rows = [row_of(index) for index in np.argsort(order)]
     reasons = {
         "repeat": "were the same song on another recorder, and count once",
         "faint": f"were under {least_snr:g} dB above the noise, and are unassigned",
         DUET: "were duets, and are unassigned",
         "no voice model": "were of a kind with no voice model, and are unassigned",
     }
-    tally = {why: sum(one[-1] == note for one in rows) for note, why in reasons.items()}
-    return Result(
+    tally = {why: sum(row.note == note for row in rows) for note, why in reasons.items()}
+    return CensusResult(
         rows,
         counts,
-        [heard[one] for one in counted],
+        [heard[index] for index in counted],
         [f"{count} calls {why}." for why, count in tally.items() if count],
     )
 

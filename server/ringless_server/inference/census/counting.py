@@ -1,7 +1,7 @@
 """From calls' features to numbered birds, by either method."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class Count:
     features: np.ndarray
     birds: np.ndarray
     nearest: np.ndarray
-    sureness: np.ndarray
+    confidence: np.ndarray
     interval: tuple[int, int] | None
 
     @property
@@ -34,7 +34,8 @@ class Count:
     def __str__(self) -> str:
         count, unplaced = len(self.numbers), int((self.birds == UNASSIGNED).sum())
         spread = " (plausibly {} to {})".format(*self.interval) if self.interval else ""
-        line = f"{count} bird{'s' * (count != 1)}{spread} in {len(self.rows)} calls; {unplaced} could not be placed."
+        birds = "1 bird" if count == 1 else f"{count} birds"
+        line = f"{birds}{spread} in {len(self.rows)} calls; {unplaced} could not be placed."
         return f"{self.kind}: {line}" if self.kind else line
 
 
@@ -49,21 +50,29 @@ def count_birds(kinds: np.ndarray, features: list[np.ndarray], method: Method, m
             # The clusters that validation keeps get the first numbers.
             numbers = np.argsort(np.argsort(~lamda.confident_, kind="stable"))
             placed, nearest, interval = lamda.labels_ != UNASSIGNED, numbers[lamda.clusters_], None
-            sureness = (1 + np.tanh(lamda.decision_function(own).max(1) / 2)) / 2
+            confidence = (1 + np.tanh(lamda.decision_function(own).max(1) / 2)) / 2
         else:
             census = Census(embeddings=not measured).fit(own)
             placed, nearest, interval = census.labels_ != UNASSIGNED, census.nearest_, census.interval_
-            sureness = census.agreement_
+            confidence = census.agreement_
         birds = np.where(placed, nearest + first, UNASSIGNED)
-        counts.append(Count(kind, rows, own, birds, nearest + first, sureness, interval))
+        counts.append(Count(kind, rows, own, birds, nearest + first, confidence, interval))
         first += int(nearest.max()) + 1
     return counts
 
 
-def answers(counts: list[Count]) -> dict[int, tuple[int | None, int, float]]:
-    """For each row, its bird if it has one, the nearest, and how sure that is."""
+class Placement(NamedTuple):
+    """A call's bird if it has one, the nearest bird, and how sure that is. It is empty for a call that is left out."""
+
+    cluster: int | None = None
+    nearest: int | None = None
+    confidence: float | None = None
+
+
+def placements(counts: list[Count]) -> dict[int, Placement]:
+    """By row."""
     return {
-        int(row): (None if bird == UNASSIGNED else int(bird), int(nearest), float(sure))
+        int(row): Placement(None if bird == UNASSIGNED else int(bird), int(nearest), float(sure))
         for count in counts
-        for row, bird, nearest, sure in zip(count.rows, count.birds, count.nearest, count.sureness, strict=True)
+        for row, bird, nearest, sure in zip(count.rows, count.birds, count.nearest, count.confidence, strict=True)
     }

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ringless_server.inference.census.counting import Count, Method, answers, count_birds
+from ringless_server.inference.census.counting import Count, Method, count_birds, placements
 from ringless_shared.errors import RinglessError
 from ringless_shared.io.media_lists import is_blank, kind_name
 from ringless_shared.io.tables import is_number, read_number, read_table_of_numbers, write_table
@@ -39,7 +39,7 @@ def census_of_table(path: Path, out: Path, method: Method) -> tuple[list[Count],
     if not whole:
         raise RinglessError(f"every row of {path} lacks a value")
     counts = count_birds(np.array(kinds), features, method, measured=True)
-    found = {whole[row]: (*answer, kinds[row]) for row, answer in answers(counts).items()}
+    found = {whole[row]: (*answer, kinds[row]) for row, answer in placements(counts).items()}
     results = (
         (
             row.get("file") or str(path),
@@ -50,10 +50,10 @@ def census_of_table(path: Path, out: Path, method: Method) -> tuple[list[Count],
         for index, (line, row) in enumerate(rows)
     )
     write_table(out, COLUMNS, results)
-    notes = [f"Used {len(columns)} features: {', '.join(columns[:8])}{', …' * (len(columns) > 8)}"]
-    return counts, notes + [f"{len(rows) - len(whole)} rows lack a value and are unassigned."] * (
-        len(whole) < len(rows)
-    )
+    notes = [f"Used {len(columns)} features: {', '.join(columns[:8])}{', …' if len(columns) > 8 else ''}"]
+    if len(whole) < len(rows):
+        notes.append(f"{len(rows) - len(whole)} rows lack a value and are unassigned.")
+    return counts, notes
 
 
 def _is_amount(text: str) -> bool:

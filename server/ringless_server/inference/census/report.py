@@ -102,10 +102,10 @@ def _birds(count: Count, listener: Listener, entries: list[Entry]) -> list[Bird]
     birds, wanted = [], defaultdict(list)
     for number in count.numbers:
         features, own = count.features[count.birds == number], count.rows[count.birds == number]
-        own = [entries[one] for one in own[np.argsort(np.linalg.norm(features - features.mean(0), axis=1))]]
-        names = Counter(one.call.voiced.verdict.individual for one in own if one.call.voiced)
+        own = [entries[index] for index in own[np.argsort(np.linalg.norm(features - features.mean(0), axis=1))]]
+        names = Counter(entry.call.voiced.verdict.individual for entry in own if entry.call.voiced)
         known = next((pair for pair in names.most_common() if pair[0] != UNKNOWN), None)
-        birds.append(Bird(number, len(own), sorted({str(one.hearing.recorder) for one in own}), known))
+        birds.append(Bird(number, len(own), sorted({str(entry.hearing.recorder) for entry in own}), known))
         # The oddest call shows soonest whether two birds were taken for one.
         for place, why in {len(own) - 1: "least typical", len(own) // 2: "middling", 0: "most typical"}.items():
             wanted[own[place].file].append((birds[-1], own[place], why))
@@ -124,7 +124,8 @@ def write_report(
 ) -> None:
     """Without `heard`, the census was of a table, and there is nothing to listen to."""
     kinds = [
-        Kind(one.kind, str(one), _plot(one, heard is None), _birds(one, *heard) if heard else []) for one in counts
+        Kind(count.kind, str(count), _plot(count, heard is None), _birds(count, *heard) if heard else [])
+        for count in counts
     ]
     report = Report(kinds, notes, method, heard[0].name if heard else None)
     if path.suffix.lower() == ".json":
