@@ -44,7 +44,7 @@ def render(desk: Dashboard, template: str, author: str, view: object, status: in
 
     facts = {"study": desk.study.folder.resolve().name, "local": desk.study.settings.web.is_local, "author": author}
     return HTMLResponse(
-        templates.get_template(f"desk/{template}.html").render(view=view, when=when, template=template, **facts), status
+        templates.get_template(f"pages/{template}.html").render(view=view, when=when, template=template, **facts), status
     )
 
 
