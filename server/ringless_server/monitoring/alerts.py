@@ -29,7 +29,7 @@ def lasting(seconds: float) -> str:
         ((round(seconds / size), unit) for size, unit in ((86_400, "days"), (3600, "hours")) if seconds >= 2 * size),
         (round(seconds / 60), "minutes"),
     )
-    return f"{count} {unit.removesuffix('s' * (count == 1))}"
+    return f"{count} {unit.removesuffix('s') if count == 1 else unit}"
 
 
 def alerts_of(
@@ -38,11 +38,11 @@ def alerts_of(
     """The most pressing first. A station that is `offline` on purpose is never silent."""
 
     def troubles() -> Iterator[tuple[str, str, bool]]:
-        beat, seen = station.heartbeat, station.last_seen or 0
+        beat, last_heard = station.heartbeat, station.last_seen or 0
         if station.revoked or beat is None:
             return
-        if not offline and now - seen > 60 * limits.silent_minutes:
-            yield "silent", f"Nothing has been heard from it for {lasting(now - seen)}.", True
+        if not offline and now - last_heard > 60 * limits.silent_minutes:
+            yield "silent", f"Nothing has been heard from it for {lasting(now - last_heard)}.", True
         parts = {_PARTS.get(part, part): fault for part, fault in beat.parts.items() if fault}
         for part, fault in parts.items():
             yield part, f"{fault[:1].upper()}{fault[1:].rstrip('.')}.", part in _COLLECTING
@@ -53,9 +53,9 @@ def alerts_of(
             and totals.last_read
             and (offline or beat.unsent < _CAUGHT_UP)
         ):
-            quiet, busy = seen - totals.last_read, totals.untagged >= _UNTAGGED_WITHOUT_A_READ
+            quiet, busy = last_heard - totals.last_read, totals.untagged >= _UNTAGGED_WITHOUT_A_READ
             if quiet > 3600 * limits.no_reads_hours:
-                since = f", though {totals.untagged} pictures of visitors have been taken since" * busy
+                since = f", though {totals.untagged} pictures of visitors have been taken since" if busy else ""
                 yield "reader", f"No tag has been read for {lasting(quiet)}{since}.", busy
         if (
             "disk" not in parts
@@ -65,7 +65,7 @@ def alerts_of(
         ):
             yield (
                 "disk",
-                f"Its card has room for {beat.days_left:.0f} more days of what it cannot deliver.",
+                f"Its card has space for {beat.days_left:.0f} more days of what it cannot deliver.",
                 beat.days_left < 3,
             )
         if beat.refusal:
@@ -76,4 +76,4 @@ def alerts_of(
             yield "finder", f"No bird is found in {miss_rate:.0%} of its tagged pictures. {ASK_FOR_BOXES}", False
 
     found = [Alert(station=station.name, about=about, text=text, urgent=urgent) for about, text, urgent in troubles()]
-    return sorted(found, key=lambda one: not one.urgent)
+    return sorted(found, key=lambda alert: not alert.urgent)

@@ -3,11 +3,11 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import asdict, dataclass
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Column, ColumnElement, Connection, Row, Table, func, select
 
 from ringless_server.db import schema
 from ringless_server.evaluation.drift import drift
@@ -58,7 +58,16 @@ class StationStatus(BaseModel):
         return ASK_FOR_BOXES if (self.miss_rate or 0) > HIGH_MISS_RATE else ""
 
 
-def bundle_state(station: Station, deployments: Sequence[Any]) -> dict[str, Any]:
+@dataclass(frozen=True)
+class BundleState:
+    """`bundle` is the running one, with a remark if another is `wanted`."""
+
+    wanted: str | None
+    bundle: str
+    switching: bool
+
+
+def bundle_state(station: Station, deployments: Sequence[Row]) -> BundleState:
     line, beat = line_of(deployments, station.group), station.heartbeat
     wanted, running, switching, remark = line[0].bundle if line else None, (beat and beat.running) or "none", False, ""
     # A refusal is old news once there is a newer order.
@@ -68,7 +77,7 @@ def bundle_state(station: Station, deployments: Sequence[Any]) -> dict[str, Any]
     if wanted is None or station.revoked:
         pass
     elif running == wanted:
-        remark = "as the canary" * (line[0].on_trial and line[0].canary == station.name)
+        remark = "as the canary" if line[0].on_trial and line[0].canary == station.name else ""
     elif beat and beat.refusal and ((current and beat.refusal.bundle == wanted) or beat.refusal.bundle == UNREADABLE):
         remark = f"refused {wanted}: {beat.refusal.reason}"
     elif beat and station.ordered == mark_of(line[0]) and (beat.serial or 0) > station.serial:
@@ -76,13 +85,11 @@ def bundle_state(station: Station, deployments: Sequence[Any]) -> dict[str, Any]
     elif not station.online:
         remark = f"{wanted} follows when it connects"
     elif due_to(deployments, station) is not line[0]:
-        remark, switching = (
-            f"{wanted} follows once the canary{f' {line[0].canary}' if line[0].canary else ''} is steady",
-            True,
-        )
+        canary = f"the canary {line[0].canary}" if line[0].canary else "the canary"
+        remark, switching = f"{wanted} follows once {canary} is steady", True
     else:
         remark, switching = f"{wanted} is on its way", True
-    return {"wanted": wanted, "bundle": f"{running} ({remark})" if remark else running, "switching": switching}
+    return BundleState(wanted, f"{running} ({remark})" if remark else running, switching)
 
 
 def on_orders(station: Station) -> list[str]:
@@ -92,10 +99,12 @@ def on_orders(station: Station) -> list[str]:
     elif heard.refusal:
         lines.append(f"went back to its earlier settings: {heard.refusal}")
     if heard.values:
-        lines.append("set from here: " + ", ".join(f"{name} = {json.dumps(one)}" for name, one in heard.values.items()))
-    return lines + ["asked to send everything again"] * (
-        station.resend > (station.heartbeat.resent if station.heartbeat else 0)
-    )
+        lines.append(
+            "set from here: " + ", ".join(f"{name} = {json.dumps(value)}" for name, value in heard.values.items())
+        )
+    if station.resend > (station.heartbeat.resent if station.heartbeat else 0):
+        lines.append("asked to send everything again")
+    return lines
 
 
 class Status(BaseModel):
@@ -124,7 +133,7 @@ def is_served(study: Study) -> bool:
         return True
 
 
-def _sounds_by(connection: Connection, column: Any, *conditions: Any) -> dict[str, int]:
+def _sounds_by(connection: Connection, column: Column[str], *conditions: ColumnElement[bool]) -> dict[str, int]:
     standing = schema.standing_call | (schema.sounds.c.purpose != "call")
     query = select(column, func.count()).where(standing, column.is_not(None), *conditions).group_by(column)
     return {key: count for key, count in connection.execute(query)}  # noqa: C416 (a result has keys())
@@ -136,33 +145,37 @@ def station_statuses(study: Study, counts: dict[str, Counter[str]] | None = None
         counts, deployments = counts or counts_by_station(study, connection), history(connection)
         return [
             StationStatus(
-                name=row.name,
-                online=row.online,
-                group=row.group,
-                revoked=row.revoked,
-                orders=on_orders(row),
-                **bundle_state(row, deployments),
-                last_seen=study.local(row.last_seen).isoformat(" ", "seconds") if row.last_seen else None,
-                reads=counts[row.name]["reads"],
-                pictures=counts[row.name]["pictures"],
-                visits=counts[row.name]["visits"],
-                heartbeat=row.heartbeat,
-                miss_rate=live_miss_rate(connection, row.name, row.heartbeat.running if row.heartbeat else None),
-                sounds=_sounds_by(connection, sounds.purpose, sounds.station == row.name, ~sounds.imported)
-                | _sounds_by(connection, sounds.request, sounds.station == row.name),
+                name=station.name,
+                online=station.online,
+                group=station.group,
+                revoked=station.revoked,
+                orders=on_orders(station),
+                **asdict(bundle_state(station, deployments)),
+                last_seen=study.local(station.last_seen).isoformat(" ", "seconds") if station.last_seen else None,
+                reads=counts[station.name]["reads"],
+                pictures=counts[station.name]["pictures"],
+                visits=counts[station.name]["visits"],
+                heartbeat=station.heartbeat,
+                miss_rate=live_miss_rate(
+                    connection, station.name, station.heartbeat.running if station.heartbeat else None
+                ),
+                sounds=_sounds_by(connection, sounds.purpose, sounds.station == station.name, ~sounds.imported)
+                | _sounds_by(connection, sounds.request, sounds.station == station.name),
             )
-            for row in stations_of(connection)
+            for station in stations_of(connection)
         ]
 
 
 def study_status(study: Study) -> Status:
-    def count(table: Any, *conditions: Any) -> int:
+    def count(table: Table, *conditions: ColumnElement[bool]) -> int:
         return connection.scalar(select(func.count()).select_from(table).where(*conditions)) or 0
 
     decisions = {folder.name: read_decision(folder) for folder in all_bundles(study)}
     with study.store.connect() as connection:
         stations = station_statuses(study, counts := counts_by_station(study, connection))
-        in_use = {name for one in stations for name in (one.wanted, one.heartbeat and one.heartbeat.running)}
+        in_use = {
+            name for station in stations for name in (station.wanted, station.heartbeat and station.heartbeat.running)
+        }
         totals = sum(counts.values(), Counter[str]())
         return Status(
             reads=totals["reads"],
@@ -173,7 +186,9 @@ def study_status(study: Study) -> Status:
             sounds=_sounds_by(connection, schema.sounds.c.purpose, schema.sounds.c.arrived.is_not(None)),
             bundles=[folder.name for folder in all_bundles(study)],
             deployed=deployed(study),
-            held_back={name: one.summary for name, one in decisions.items() if one and not one.lets_through}
+            held_back={
+                name: decision.summary for name, decision in decisions.items() if decision and not decision.lets_through
+            }
             | taken_back(study),
             drift={name: drift(study, name) for name in decisions if name in in_use},
             stations=stations,

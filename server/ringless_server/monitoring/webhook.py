@@ -21,7 +21,7 @@ def _inert(text: str) -> str:
 
 def tell(study: Study, url: str, alerts: list[Alert]) -> None:
     """Raises OSError if it was not taken, and then says the same again next time."""
-    now = {f"{one.station or 'study'}: {one.about}": one for one in alerts}
+    now = {f"{alert.station or 'study'}: {alert.about}": alert for alert in alerts}
     with study.store.connect() as connection:
         told = set(connection.scalars(select(schema.alerted.c.key)))
     new, over = [key for key in now if key not in told], sorted(told - set(now))

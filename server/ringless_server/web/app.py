@@ -15,13 +15,13 @@ from ringless_server.web.routing import render
 from ringless_shared.errors import RinglessError, explain
 
 
-def make_app(desk: Dashboard) -> FastAPI:
+def make_app(dashboard: Dashboard) -> FastAPI:
     # FastAPI's own pages of documentation would fetch their scripts from the internet.
     app = FastAPI(
         title="Ringless", version=version("ringless"), openapi_url="/api/openapi.json", docs_url=None, redoc_url=None
     )
-    app.state.desk = desk
-    app.add_middleware(Guard, study=desk.study)
+    app.state.dashboard = dashboard
+    app.add_middleware(Guard, study=dashboard.study)
     for part in (stations, birds, review, models, census, media):
         app.include_router(part.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
@@ -32,6 +32,6 @@ def make_app(desk: Dashboard) -> FastAPI:
         text = explain(error).replace("body.", "") if isinstance(error, RequestValidationError) else str(error)  # type: ignore[arg-type]
         if request.url.path.startswith("/api/"):
             return JSONResponse({"detail": text}, 400)
-        return render(desk, "problem", request.state.user, text, 400)
+        return render(dashboard, "problem", request.state.user, text, 400)
 
     return app

@@ -17,7 +17,7 @@ from ringless_server.evidence.names import Names
 from ringless_server.monitoring.overview import BirdTotals
 from ringless_server.training.enrol import LEAST_CALLS
 from ringless_server.web.dashboard import Dashboard
-from ringless_server.web.routing import Author, Done, TheDesk, page
+from ringless_server.web.routing import Author, Done, TheDashboard, page
 from ringless_shared.errors import RinglessError
 from ringless_shared.frozen import Frozen
 from ringless_shared.records import Name
@@ -56,7 +56,7 @@ class BirdRow(BaseModel):
     visits: int
     last_seen: float | None
     last_station: str
-    look: Portrait | None
+    portrait: Portrait | None = Field(serialization_alias="look")
     needs: str | None
 
 
@@ -74,7 +74,7 @@ class Bird(BirdRow):
     other_names: list[str]
     pictures: int
     calls: int
-    looks: list[Portrait]
+    portraits: list[Portrait] = Field(serialization_alias="looks")
     songs: list[Song]
     hours: dict[str, list[int]]
     companions: list[tuple[str, int]]
@@ -96,7 +96,7 @@ def data_needed(own: BirdTotals) -> str | None:
 
 def spaced(by_day: dict[date, dict[str, Any]], most: int) -> list[dict[str, Any]]:
     """Evenly from the first day to the last, of those that are vouched for if there are any."""
-    days = sorted(day for day, one in by_day.items() if one["source"] != "model") or sorted(by_day)
+    days = sorted(day for day, example in by_day.items() if example["source"] != "model") or sorted(by_day)
     chosen = (
         sorted({days[-1 - round(step * (len(days) - 1) / max(1, most - 1))] for step in range(most)}) if days else []
     )
@@ -106,25 +106,31 @@ def spaced(by_day: dict[date, dict[str, Any]], most: int) -> list[dict[str, Any]
 def _row(name: str, own: BirdTotals, names: list[str], particulars: dict[str, Any]) -> dict[str, Any]:
     facts = {
         "name": name,
-        "tags": [one for one in names if whole_tag(one)],
+        "tags": [spelling for spelling in names if whole_tag(spelling)],
         "visits": own.visits,
         "needs": data_needed(own),
     }
     return (
         particulars
         | facts
-        | {"last_seen": own.last or None, "last_station": own.last_at, "look": next(iter(spaced(own.looks, 1)), None)}
+        | {
+            "last_seen": own.last or None,
+            "last_station": own.last_at,
+            "portrait": next(iter(spaced(own.looks, 1)), None),
+        }
     )
 
 
 @page(router, "birds")
 def birds(
-    desk: TheDesk, search: Annotated[str, Query(max_length=200)] = "", page: Annotated[int, Query(ge=1, le=10**6)] = 1
+    dashboard: TheDashboard,
+    search: Annotated[str, Query(max_length=200)] = "",
+    page: Annotated[int, Query(ge=1, le=10**6)] = 1,
 ) -> Birds:
     """The birds, the last seen first. `search` is part of a name, ring or tag."""
-    glance, table = desk.glance, schema.birds
-    with desk.study.store.connect() as connection:
-        names, listed = Names(connection), glance.by_last_seen
+    snapshot, table = dashboard.snapshot, schema.birds
+    with dashboard.study.store.connect() as connection:
+        names, listed = Names(connection), snapshot.by_last_seen
         if wanted := (whole_tag(search) or search).strip().casefold():
             others = [
                 *names.aliases.items(),
@@ -137,18 +143,18 @@ def birds(
             row.name: row._asdict() for row in connection.execute(select(table).where(table.c.name.in_(shown)))
         }
     rows = [
-        BirdRow(**_row(name, glance.overview.birds[name], names.spellings(name), particulars.get(name, {})))
+        BirdRow(**_row(name, snapshot.overview.birds[name], names.spellings(name), particulars.get(name, {})))
         for name in shown
     ]
     return Birds(birds=rows, total=len(listed), search=search, page=page, pages=-(-len(listed) // _A_PAGE))
 
 
 @page(router, "bird")
-def bird(desk: TheDesk, name: Name) -> Bird:
+def bird(dashboard: TheDashboard, name: Name) -> Bird:
     """One bird, by any of its names or tags."""
-    with desk.study.store.connect() as connection:
+    with dashboard.study.store.connect() as connection:
         names = Names(connection)
-        own = desk.glance.overview.birds.get(name := names(name))
+        own = dashboard.snapshot.overview.birds.get(name := names(name))
         if own is None:
             raise RinglessError(f"there is no bird called {name}")
         row = connection.execute(select(schema.birds).where(schema.birds.c.name == name)).first()
@@ -157,8 +163,8 @@ def bird(desk: TheDesk, name: Name) -> Bird:
         other_names=names.spellings(name)[1:],
         pictures=own.pictures,
         calls=own.calls,
-        looks=[Portrait(**one) for one in spaced(own.looks, 12)],
-        songs=[Song(**one) for one in spaced(own.songs, 6)],
+        portraits=[Portrait(**example) for example in spaced(own.looks, 12)],
+        songs=[Song(**example) for example in spaced(own.songs, 6)],
         hours=dict(sorted(own.hours.items(), key=lambda pair: -sum(pair[1]))[:12]),
         companions=own.companions.most_common(8),
     )
@@ -195,8 +201,8 @@ class Split(Frozen):
     stations: list[Name] = []
 
 
-def _existing(desk: Dashboard, change: Change, name: str) -> str:
-    if (bird := Names(change.connection)(name)) not in desk.glance.overview.birds:
+def _existing(dashboard: Dashboard, change: Change, name: str) -> str:
+    if (bird := Names(change.connection)(name)) not in dashboard.snapshot.overview.birds:
         raise RinglessError(f"there is no bird called {name}")
     return bird
 
@@ -206,56 +212,58 @@ def _done(change: Change, bird: str) -> Done:
 
 
 @router.post("/api/birds/describe")
-def describe(given: Particulars, desk: TheDesk, author: Author) -> Done:
+def describe(given: Particulars, dashboard: TheDashboard, author: Author) -> Done:
     """Set a bird's ring, sex, species or notes."""
-    with desk.changing(author, wait=False) as change:
+    with dashboard.changing(author, wait=False) as change:
         curation.describe(
-            change, bird := _existing(desk, change, given.bird), given.model_dump(exclude={"bird"}, exclude_unset=True)
+            change,
+            bird := _existing(dashboard, change, given.bird),
+            given.model_dump(exclude={"bird"}, exclude_unset=True),
         )
         change.text = f"Changed the particulars of {bird}"
     return _done(change, bird)
 
 
 @router.post("/api/birds/merge")
-def merge(given: Merge, desk: TheDesk, author: Author) -> Done:
+def merge(given: Merge, dashboard: TheDashboard, author: Author) -> Done:
     """Make two birds one. Into a new name, this renames a bird."""
-    with desk.changing(author) as change:
-        known = desk.glance.overview.birds
-        bird, into = _existing(desk, change, given.bird), curation.bird_named(change, given.into, known)
+    with dashboard.changing(author) as change:
+        known = dashboard.snapshot.overview.birds
+        bird, into = _existing(dashboard, change, given.bird), curation.bird_named(change, given.into, known)
         curation.merge(change, bird, into)
         change.text = f"Merged {bird} into {into}" if into in known else f"Renamed {bird} to {into}"
     return _done(change, into)
 
 
 @router.post("/api/birds/tag")
-def tag(given: NewTag, desk: TheDesk, author: Author) -> Done:
+def tag(given: NewTag, dashboard: TheDashboard, author: Author) -> Done:
     """Give a bird another tag, as when it has lost one."""
-    with desk.changing(author) as change:
-        bird = _existing(desk, change, given.bird)
+    with dashboard.changing(author) as change:
+        bird = _existing(dashboard, change, given.bird)
         change.text = f"Gave {bird} the tag {curation.give_tag(change, bird, given.tag)}"
     return _done(change, bird)
 
 
 @router.post("/api/birds/split")
-def split(given: Split, desk: TheDesk, author: Author) -> Done:
+def split(given: Split, dashboard: TheDashboard, author: Author) -> Done:
     """Part two birds that were taken for one."""
     if bool(given.name) == bool(given.to) or (given.to and not (given.since or given.until or given.stations)):
         raise RinglessError("give either a tag or name to split off, or another bird with its days or stations")
-    with desk.changing(author) as change:
-        bird = _existing(desk, change, given.bird)
+    with dashboard.changing(author) as change:
+        bird = _existing(dashboard, change, given.bird)
         if given.name:
             curation.split_off_name(change, bird, given.name)
             change.text = f"Split {given.name} off from {bird}"
         else:
-            other = curation.bird_named(change, str(given.to), desk.glance.overview.birds)
+            other = curation.bird_named(change, str(given.to), dashboard.snapshot.overview.birds)
             count = curation.split_off_media(
                 change, bird, other, (given.since or date.min, given.until or date.max), given.stations
             )
             change.text = f"Moved {count} pictures and calls from {bird} to {other}"
-    return _done(change, bird if bird in desk.glance.overview.birds else given.name or other)
+    return _done(change, bird if bird in dashboard.snapshot.overview.birds else given.name or other)
 
 
 @router.get("/api/names")
-def names(desk: TheDesk) -> list[str]:
+def names(dashboard: TheDashboard) -> list[str]:
     """Every bird's name."""
-    return sorted(desk.glance.overview.birds)
+    return sorted(dashboard.snapshot.overview.birds)

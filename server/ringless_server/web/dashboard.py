@@ -5,8 +5,8 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date
 from operator import attrgetter
-from typing import Any
 
 from sqlalchemy import func, select
 
@@ -41,16 +41,19 @@ class StudySnapshot:
         with study.store.connect() as connection:
             stations, deployments = stations_of(connection), history(connection)
             self.overview, self.queue = Overview(connection), queue_sizes(connection)
-            running = {one.name: one.heartbeat.running for one in stations if one.heartbeat}
+            running = {station.name: station.heartbeat.running for station in stations if station.heartbeat}
             self.miss_rates = {name: live_miss_rate(connection, name, bundle) for name, bundle in running.items()}
             tested = tested_visits(study, connection)
-        self.accuracy: dict[str, dict[str, dict[Any, Tally]]] = {
+        self.accuracy: dict[str, dict[str, dict[str | date, Tally]]] = {
             view: {} for view in ("bundle", "station", "bird", "day")
         }
         for view, bundles in self.accuracy.items():
             for (bundle, key), own in tally(tested, attrgetter("bundle", view)).items():
                 bundles.setdefault(bundle, {})[key] = own
-        in_use = {*running.values(), *(line[0].bundle for one in stations if (line := line_of(deployments, one.group)))}
+        in_use = {
+            *running.values(),
+            *(line[0].bundle for station in stations if (line := line_of(deployments, station.group))),
+        }
         self.drift = {name: drift(study, name) for name in sorted(filter(None, in_use))}
         self.offline = {file.stem for file in study.folder.glob("stations/*.toml") if read_toml(file).get("offline")}
         self.by_last_seen = sorted(self.overview.birds, key=lambda name: (-self.overview.birds[name].last, name))
@@ -60,16 +63,16 @@ class Dashboard:
     def __init__(self, study: Study) -> None:
         self.study, self.jobs = study, Jobs(study)
         self._lock = threading.Lock()
-        self._glance: StudySnapshot | None = None
+        self._snapshot: StudySnapshot | None = None
         self._state: object = None
-        self._made = self._cost = self._retry_at = 0.0
+        self._taken_at = self._cost = self._retry_at = 0.0
 
     @property
-    def glance(self) -> StudySnapshot:
-        return self._glance or self.refresh()
+    def snapshot(self) -> StudySnapshot:
+        return self._snapshot or self.refresh()
 
     def _state_now(self) -> object:
-        days, changes, doubts = schema.days.c, schema.changes.c, schema.doubts.c
+        days, changes, questions = schema.days.c, schema.changes.c, schema.doubts.c
         sums = (
             func.sum(days.digested),
             func.count(changes.number),
@@ -78,25 +81,25 @@ class Dashboard:
         )
         queries = [
             *map(select, sums),
-            select(func.count()).where(doubts.kind == "stranger"),
+            select(func.count()).where(questions.kind == "stranger"),
             select(func.count()).where(schema.visits.c.tag.is_(None)),
         ]
         with self.study.store.connect() as connection:
-            return connection.execute(select(*(one.scalar_subquery() for one in queries))).one()
+            return connection.execute(select(*(query.scalar_subquery() for query in queries))).one()
 
     def refresh(self) -> StudySnapshot:
         with self._lock:
-            digest_days(self.study, 1 if self._glance else 3)
+            digest_days(self.study, 1 if self._snapshot else 3)
             began, state = time.monotonic(), self._state_now()
-            if self._glance is None or state != self._state or began - self._made > _OLDEST_SECONDS:
-                self._glance = StudySnapshot(self.study)
-                self._state, self._made, self._cost = state, began, time.monotonic() - began
-            return self._glance
+            if self._snapshot is None or state != self._state or began - self._taken_at > _OLDEST_SECONDS:
+                self._snapshot = StudySnapshot(self.study)
+                self._state, self._taken_at, self._cost = state, began, time.monotonic() - began
+            return self._snapshot
 
     @contextmanager
     def changing(self, author: str, wait: bool = True) -> Iterator[Change]:
         """In a large study, only a caller who must `wait` sees the change in the totals at once."""
-        if self._glance is None:  # Making it writes to the store, which the change is about to lock.
+        if self._snapshot is None:  # Taking it writes to the store, which the change is about to lock.
             self.refresh()
         with changing(self.study, author) as change:
             yield change
@@ -104,20 +107,20 @@ class Dashboard:
             self.refresh()
 
     def alerts(self, stations: list[Station]) -> list[Alert]:
-        glance, now, limits = self.glance, time.time(), self.study.settings.alerts
+        snapshot, now, limits = self.snapshot, time.time(), self.study.settings.alerts
         found = [
             alert
-            for one in stations
+            for station in stations
             for alert in alerts_of(
-                one,
-                glance.overview.stations.get(one.name) or StationTotals(),
-                glance.miss_rates.get(one.name),
-                one.name in glance.offline,
+                station,
+                snapshot.overview.stations.get(station.name) or StationTotals(),
+                snapshot.miss_rates.get(station.name),
+                station.name in snapshot.offline,
                 limits,
                 now,
             )
         ]
-        drifting = {name: " ".join(lines[:5]) for name, lines in glance.drift.items() if lines}
+        drifting = {name: " ".join(lines[:5]) for name, lines in snapshot.drift.items() if lines}
         return found + [
             Alert(station=None, about=f"bundle {name}", text=text, urgent=False) for name, text in drifting.items()
         ]

@@ -67,7 +67,7 @@ class Jobs:
     def start(self, kind: Kind, options: list[str], author: str, text: str) -> Job:
         """It runs in its folder, so a file that `options` name goes there."""
         with self._lock:
-            if any(one.state == "running" for one in self.latest(kind)):
+            if any(job.state == "running" for job in self.latest(kind)):
                 raise RinglessError(f"a {kind} job is running already")
             folder = self._study.folder / "jobs" / f"{kind}-{time.time_ns() // 10**6}"
             folder.mkdir(parents=True)

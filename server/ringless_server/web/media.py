@@ -1,7 +1,7 @@
 """Pictures, spectrograms and sound for the pages, by their records' ids."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from fastapi import APIRouter, Query, Response
@@ -14,7 +14,7 @@ from ringless_models.sound.spectrogram import above_noise, full_power
 from ringless_models.vision.pictures import open_picture, picture_size, to_jpeg
 from ringless_server.db import schema
 from ringless_server.web.dashboard import Dashboard
-from ringless_server.web.routing import TheDesk
+from ringless_server.web.routing import TheDashboard
 from ringless_shared.errors import RinglessError
 from ringless_shared.io.folders import inside
 
@@ -26,12 +26,12 @@ _LONGEST_SECONDS = 120
 _SPECTROGRAM = (640, 200)
 
 
-def _file(desk: Dashboard, table: Table, key: str) -> Path:
-    with desk.study.store.connect() as connection:
+def _file(dashboard: Dashboard, table: Table, key: str) -> Path:
+    with dashboard.study.store.connect() as connection:
         path = connection.scalar(select(table.c.path).where(table.c.id == key, table.c.arrived.is_not(None)))
     if path is None:
         raise RinglessError("the study has no such file")
-    return inside(desk.study.media, path)
+    return inside(dashboard.study.media, path)
 
 
 def _cut(file: Path, box: str) -> Image.Image:
@@ -39,46 +39,47 @@ def _cut(file: Path, box: str) -> Image.Image:
     left, top, right, bottom = map(float, box.split(","))
     reach = max(right - left, bottom - top, 1) * (0.5 + _MARGIN)
     middle = np.array([left + right, top + bottom] * 2) / 2
-    square: Any = (middle + reach * np.array([-1, -1, 1, 1])).clip(0, picture.size * 2).round().astype(int).tolist()
-    if min(square[2] - square[0], square[3] - square[1]) < 1:
+    square = (middle + reach * np.array([-1, -1, 1, 1])).clip(0, picture.size * 2)
+    left, top, right, bottom = square.round().astype(int).tolist()
+    if min(right - left, bottom - top) < 1:
         raise RinglessError("the box is outside the picture")
-    return picture.crop(square)
+    return picture.crop((left, top, right, bottom))
 
 
 @router.get("/api/pictures/{key}.jpg", response_class=Response)
 def picture(
     key: str,
-    desk: TheDesk,
+    dashboard: TheDashboard,
     side: Annotated[int, Query(ge=16, le=2048)] = 640,
     box: Annotated[str | None, Query(pattern=r"^([0-9]{1,5}(\.[0-9]{1,20})?,){3}[0-9]{1,5}(\.[0-9]{1,20})?$")] = None,
 ) -> Response:
     """Upright, at most `side` pixels long, and cut to the surroundings of a `box`: left, top, right and bottom."""
-    file = _file(desk, schema.pictures, key)
+    file = _file(dashboard, schema.pictures, key)
     shown = _cut(file, box) if box else open_picture(file, side // 2)
     shown.thumbnail((side, side))
     return Response(to_jpeg(shown, 85), media_type="image/jpeg", headers=_KEEP)
 
 
 @router.get("/api/pictures/{key}/size")
-def size(key: str, desk: TheDesk) -> tuple[int, int]:
+def size(key: str, dashboard: TheDashboard) -> tuple[int, int]:
     """The upright picture's width and height, in the pixels that boxes are given in."""
-    return picture_size(_file(desk, schema.pictures, key))
+    return picture_size(_file(dashboard, schema.pictures, key))
 
 
-def _clip(desk: Dashboard, key: str) -> Clip:
-    return next(stretches(_file(desk, schema.sounds, key), _LONGEST_SECONDS))[1]
+def _clip(dashboard: Dashboard, key: str) -> Clip:
+    return next(stretches(_file(dashboard, schema.sounds, key), _LONGEST_SECONDS))[1]
 
 
 @router.get("/api/sounds/{key}.mp3", response_class=Response)
-def sound(key: str, desk: TheDesk) -> Response:
-    """Its first two minutes, made as loud as they can be."""
-    return Response(_clip(desk, key).to_hear(), media_type="audio/mpeg", headers=_KEEP)
+def sound(key: str, dashboard: TheDashboard) -> Response:
+    """Its first two minutes, at full volume."""
+    return Response(_clip(dashboard, key).to_hear(), media_type="audio/mpeg", headers=_KEEP)
 
 
 @router.get("/api/sounds/{key}.jpg", response_class=Response)
-def spectrogram(key: str, desk: TheDesk) -> Response:
+def spectrogram(key: str, dashboard: TheDashboard) -> Response:
     """From 0 Hz to half its rate or 12 kHz, darker where it stands further above the noise."""
-    clip = _clip(desk, key)
+    clip = _clip(dashboard, key)
     samples = clip.at(min(clip.rate, 24_000))
     power = full_power(samples, 512, int(np.clip(len(samples) // (2 * _SPECTROGRAM[0]), 16, 512)))
     levels = np.log(above_noise(power.T[::-1]) + 3)

@@ -18,7 +18,7 @@ from ringless_server.registry.decision import read_decision
 from ringless_server.registry.withdrawals import taken_back
 from ringless_server.web.dashboard import Dashboard
 from ringless_server.web.jobs import Job
-from ringless_server.web.routing import Author, Done, TheDesk, page
+from ringless_server.web.routing import Author, Done, TheDashboard, page
 from ringless_shared.errors import RinglessError
 from ringless_shared.frozen import Frozen
 
@@ -78,46 +78,56 @@ def _accuracy(key: object, own: Tally) -> Accuracy:
     return Accuracy(key=str(key), visits=own.known, right=own["right"], wrong=own["wrong"])
 
 
-def _folder(desk: Dashboard, name: str) -> Path:
-    if folder := next((one for one in all_bundles(desk.study) if one.name == name), None):
-        return folder
+def _folder(dashboard: Dashboard, name: str) -> Path:
+    for folder in all_bundles(dashboard.study):
+        if folder.name == name:
+            return folder
     raise RinglessError(f"there is no bundle {name}")
 
 
-def _live(desk: Dashboard, bundle: str | None) -> dict[str, list[Accuracy]]:
+def _live(dashboard: Dashboard, bundle: str | None) -> dict[str, list[Accuracy]]:
     views = {}
     for view in ("station", "bird", "day"):
-        own = [(key, one) for key, one in desk.glance.accuracy[view].get(bundle or "", {}).items() if one.known]
-        own.sort(
-            key=(lambda pair: -pair[0].toordinal())
-            if view == "day"
-            else (lambda pair: (pair[1].share("right"), pair[0]))
-        )
-        views[view] = [_accuracy(*pair) for pair in own[:_ROWS_SHOWN]]
+        tallies = dashboard.snapshot.accuracy[view].get(bundle or "", {})
+        rows = [_accuracy(key, tally) for key, tally in tallies.items() if tally.known]
+        if view == "day":
+            rows.sort(key=lambda row: row.key, reverse=True)
+        else:
+            rows.sort(key=lambda row: (row.right / row.visits, row.key))
+        views[view] = rows[:_ROWS_SHOWN]
     return views
 
 
 @page(router, "models")
-def models(desk: TheDesk, bundle: str | None = None) -> Models:
+def models(dashboard: TheDashboard, bundle: str | None = None) -> Models:
     """The latest bundles, the rollout, and a bundle's live accuracy: by default, the deployed one's."""
-    with desk.study.store.connect() as connection:
-        stations, deployments = [one for one in stations_of(connection) if not one.revoked], history(connection)
-    groups, withdrawn, rollouts = sorted({EVERYONE, *(one.group for one in stations)}), taken_back(desk.study), []
+    with dashboard.study.store.connect() as connection:
+        stations, deployments = (
+            [station for station in stations_of(connection) if not station.revoked],
+            history(connection),
+        )
+    groups, withdrawn, rollouts = (
+        sorted({EVERYONE, *(station.group for station in stations)}),
+        taken_back(dashboard.study),
+        [],
+    )
     lines = {group: line_of(deployments, group) for group in groups}
     for group, line in ((group, line) for group, line in lines.items() if line and line[0].group == group):
-        own = [one for one in stations if lines[one.group] and lines[one.group][0] is line[0]]
+        own = [station for station in stations if lines[station.group] and lines[station.group][0] is line[0]]
         behind = {
-            one.name: bundle_state(one, deployments)["bundle"]
-            for one in own
-            if not one.heartbeat or one.heartbeat.running != line[0].bundle
+            station.name: bundle_state(station, deployments).bundle
+            for station in own
+            if not station.heartbeat or station.heartbeat.running != line[0].bundle
         }
         facts = {"group": group, "bundle": line[0].bundle, "on_trial": line[0].on_trial, "can_roll_back": len(line) > 1}
         rollouts.append(Rollout(**facts, running=len(own) - len(behind), behind=behind))
-    folders, listed = all_bundles(desk.study)[::-1], []
-    for folder in (
-        one for one in folders if one in folders[:_BUNDLES_SHOWN] or one.name in {own.bundle for own in rollouts}
-    ):
-        decision, live = read_decision(folder), desk.glance.accuracy["bundle"].get(folder.name, {}).get(folder.name)
+    folders, listed = all_bundles(dashboard.study)[::-1], []
+    deployed = {rollout.bundle for rollout in rollouts}
+    for folder in folders[:_BUNDLES_SHOWN] + [older for older in folders[_BUNDLES_SHOWN:] if older.name in deployed]:
+        decision, live = (
+            read_decision(folder),
+            dashboard.snapshot.accuracy["bundle"].get(folder.name, {}).get(folder.name),
+        )
         listed.append(
             Bundle(
                 name=folder.name,
@@ -128,7 +138,7 @@ def models(desk: TheDesk, bundle: str | None = None) -> Models:
                 live=_accuracy(folder.name, live) if live and live.known else None,
                 gate=decision.outcome if decision else None,
                 remark=withdrawn.get(folder.name) or (decision.summary if decision else None),
-                deployed_to=[one.group for one in rollouts if one.bundle == folder.name],
+                deployed_to=[rollout.group for rollout in rollouts if rollout.bundle == folder.name],
             )
         )
     chosen = bundle or (rollouts[0].bundle if rollouts else None)
@@ -137,16 +147,16 @@ def models(desk: TheDesk, bundle: str | None = None) -> Models:
         rollouts=rollouts,
         groups=groups[1:],
         chosen=chosen,
-        live=_live(desk, chosen),
-        drift=desk.glance.drift.get(chosen or "", []),
-        retrain=next(iter(desk.jobs.latest("retrain")), None),
+        live=_live(dashboard, chosen),
+        drift=dashboard.snapshot.drift.get(chosen or "", []),
+        retrain=next(iter(dashboard.jobs.latest("retrain")), None),
     )
 
 
 @router.get("/api/bundles/{name}/report", response_class=FileResponse)
-def report(name: str, desk: TheDesk) -> FileResponse:
+def report(name: str, dashboard: TheDashboard) -> FileResponse:
     """A bundle's report, as HTML."""
-    if not (file := _folder(desk, name) / "report.html").exists():
+    if not (file := _folder(dashboard, name) / "report.html").exists():
         raise RinglessError(f"bundle {name} has no report")
     return FileResponse(file)
 
@@ -169,38 +179,38 @@ class RollBack(Frozen):
 
 
 @router.post("/api/retrain")
-def retrain(given: Retrain, desk: TheDesk, author: Author) -> Job:
+def retrain(given: Retrain, dashboard: TheDashboard, author: Author) -> Job:
     """Start a retrain. With `deploy`, its bundle goes out if it passes the gate."""
     options = [
         f"--group={given.group}",
         "--wait=0",
-        *[f"--only={given.only}"] * bool(given.only),
-        *["--deploy"] * given.deploy,
+        "--deploy" if given.deploy else "",
+        given.only and f"--only={given.only}",
     ]
-    job = desk.jobs.start(
-        "retrain", options, author, f"Retraining {given.only or 'what has new data'}{', to deploy' * given.deploy}"
-    )
-    note(desk.study, author, f"Started a retrain{', to deploy' * given.deploy}")
+    purpose = ", to deploy" if given.deploy else ""
+    text = f"Retraining {given.only or 'what has new data'}{purpose}"
+    job = dashboard.jobs.start("retrain", [option for option in options if option], author, text)
+    note(dashboard.study, author, f"Started a retrain{purpose}")
     return job
 
 
 @router.get("/api/jobs/{name}")
-def job(name: str, desk: TheDesk) -> Job:
+def job(name: str, dashboard: TheDashboard) -> Job:
     """How a retrain, a census or a search for strangers is going."""
-    return desk.jobs.get(name)
+    return dashboard.jobs.get(name)
 
 
 @router.post("/api/deploy")
-def deploy(given: Deploy, desk: TheDesk, author: Author) -> Done:
+def deploy(given: Deploy, dashboard: TheDashboard, author: Author) -> Done:
     """Deploy a bundle. One that the gate found worse needs `force`."""
-    name = deploy_by_name(desk.study, _folder(desk, given.bundle), given.group, given.at_once, given.force)
-    note(desk.study, author, text := f"Deployed {name}{f' to {given.group}' * bool(given.group)}")
+    name = deploy_by_name(dashboard.study, _folder(dashboard, given.bundle), given.group, given.at_once, given.force)
+    note(dashboard.study, author, text := f"Deployed {name}{f' to {given.group}' if given.group else ''}")
     return Done(text=text)
 
 
 @router.post("/api/rollback")
-def rollback(given: RollBack, desk: TheDesk, author: Author) -> Done:
+def rollback(given: RollBack, dashboard: TheDashboard, author: Author) -> Done:
     """Go back to the bundle deployed before."""
-    name = roll_back(desk.study, given.group)
-    note(desk.study, author, text := f"Rolled {given.group or 'the stations'} back to {name}")
+    name = roll_back(dashboard.study, given.group)
+    note(dashboard.study, author, text := f"Rolled {given.group or 'the stations'} back to {name}")
     return Done(text=text)

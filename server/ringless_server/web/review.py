@@ -1,9 +1,9 @@
 """The review page, and the record of changes."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, JsonValue
 
 from ringless_server.curation import changes as record
 from ringless_server.curation import review as curation
@@ -12,7 +12,7 @@ from ringless_server.evidence.names import Names
 from ringless_server.monitoring.overview import BirdTotals
 from ringless_server.web.birds import Portrait, Song, spaced
 from ringless_server.web.jobs import Job
-from ringless_server.web.routing import Author, Done, TheDesk, page
+from ringless_server.web.routing import Author, Done, TheDashboard, page
 from ringless_shared.records import UNKNOWN
 
 router = APIRouter(tags=["review"])
@@ -21,7 +21,7 @@ router = APIRouter(tags=["review"])
 class Candidate(BaseModel):
     name: str
     why: str
-    looks: list[Portrait]
+    portraits: list[Portrait] = Field(serialization_alias="looks")
     songs: list[Song]
 
 
@@ -31,7 +31,7 @@ class Question(BaseModel):
     id: str
     kind: Kind
     station: str
-    facts: dict[str, Any]
+    facts: dict[str, JsonValue]
     candidates: list[Candidate]
 
 
@@ -57,14 +57,14 @@ class Changes(BaseModel):
 
 @page(router, "review")
 def review(
-    desk: TheDesk,
+    dashboard: TheDashboard,
     kind: Kind | None = None,
     skip: Annotated[int, Query(ge=0, le=10**6)] = 0,
     most: Annotated[int, Query(ge=1, le=100)] = 2,
 ) -> Review:
     """The questions whose answers would teach most."""
-    birds, questions = desk.glance.overview.birds, []
-    with desk.study.store.connect() as connection:
+    birds, questions = dashboard.snapshot.overview.birds, []
+    with dashboard.study.store.connect() as connection:
         names, rows = Names(connection), curation.queue(connection, kind, skip, most)
     for row in rows:
         facts, candidates = row.facts, dict[str, Candidate]()
@@ -78,44 +78,45 @@ def review(
                 else "a near match"
             )
             # A bird is not shown beside the very picture that is in question.
-            asked = {facts.get("sound"), *(one["id"] for one in facts.get("pictures", []))}
-            others = {day: one for day, one in (own.songs if by_ear else own.looks).items() if one["id"] not in asked}
-            shown: Any = {"looks": [], "songs": []} | {
-                "songs" if by_ear else "looks": spaced(others, 2 if by_ear else 4)
+            asked = {facts.get("sound"), *(picture["id"] for picture in facts.get("pictures", []))}
+            examples = {
+                day: kept for day, kept in (own.songs if by_ear else own.looks).items() if kept["id"] not in asked
             }
-            candidates.setdefault(bird, Candidate(name=bird, why=why, **shown))
+            portraits = [] if by_ear else [Portrait(**example) for example in spaced(examples, 4)]
+            songs = [Song(**example) for example in spaced(examples, 2)] if by_ear else []
+            candidates.setdefault(bird, Candidate(name=bird, why=why, portraits=portraits, songs=songs))
         facts["said"] = names(facts.get("said") or UNKNOWN)
         questions.append(
             Question(id=row.id, kind=row.kind, station=row.station, facts=facts, candidates=list(candidates.values()))
         )
-    job = next(iter(desk.jobs.latest("strangers")), None)
-    return Review(questions=questions, waiting=desk.glance.queue, kind=kind, skip=skip, strangers=job)
+    job = next(iter(dashboard.jobs.latest("strangers")), None)
+    return Review(questions=questions, waiting=dashboard.snapshot.queue, kind=kind, skip=skip, strangers=job)
 
 
 @router.post("/api/review/{question}")
-def answer(question: str, given: curation.Answer, desk: TheDesk, author: Author) -> Done:
+def answer(question: str, given: curation.Answer, dashboard: TheDashboard, author: Author) -> Done:
     """Answer a question. The next retrain uses the answer."""
-    with desk.changing(author, wait=False) as change:
-        curation.answer(desk.study, change, question, given, desk.glance.overview.birds)
+    with dashboard.changing(author, wait=False) as change:
+        curation.answer(dashboard.study, change, question, given, dashboard.snapshot.overview.birds)
     return Done(text=change.text, change=change.number)
 
 
 @router.post("/api/strangers")
-def strangers(desk: TheDesk, author: Author) -> Job:
+def strangers(dashboard: TheDashboard, author: Author) -> Job:
     """Look for untagged birds that keep coming back, and put them in the queue."""
-    return desk.jobs.start("strangers", [], author, "Looking for repeat strangers")
+    return dashboard.jobs.start("strangers", [], author, "Looking for repeat strangers")
 
 
 @page(router, "changes")
-def changes(desk: TheDesk, before: Annotated[int | None, Query(ge=1, lt=2**31)] = None) -> Changes:
+def changes(dashboard: TheDashboard, before: Annotated[int | None, Query(ge=1, lt=2**31)] = None) -> Changes:
     """The 50 latest, or those `before` a number."""
-    with desk.study.store.connect() as connection:
+    with dashboard.study.store.connect() as connection:
         return Changes(changes=[Change(**row._asdict()) for row in record.latest_changes(connection, 50, before)])
 
 
 @router.post("/api/changes/{number}/undo")
-def undo(number: int, desk: TheDesk, author: Author) -> Done:
+def undo(number: int, dashboard: TheDashboard, author: Author) -> Done:
     """Take a change back."""
-    text = record.undo(desk.study, number, author)
-    desk.refresh()
+    text = record.undo(dashboard.study, number, author)
+    dashboard.refresh()
     return Done(text=f"Undid: {text}")

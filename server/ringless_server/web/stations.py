@@ -8,7 +8,7 @@ from ringless_server.fleet.roster import stations_of
 from ringless_server.monitoring.alerts import Alert
 from ringless_server.monitoring.overview import StationTotals
 from ringless_server.monitoring.status import Status, bundle_state, on_orders, study_status
-from ringless_server.web.routing import TheDesk, page
+from ringless_server.web.routing import TheDashboard, page
 
 router = APIRouter(tags=["stations"])
 
@@ -39,37 +39,43 @@ class Stations(BaseModel):
 
 
 @page(router, "stations", "/")
-def stations(desk: TheDesk) -> Stations:
+def stations(dashboard: TheDashboard) -> Stations:
     """Each station's state, and the alerts."""
-    with desk.study.store.connect() as connection:
+    with dashboard.study.store.connect() as connection:
         fleet, deployments = stations_of(connection), history(connection)
-    alerts, totals, cards = desk.alerts(fleet), desk.glance.overview.stations, []
-    for one in fleet:
-        own, beat = totals.get(one.name) or StationTotals(), one.heartbeat
-        urgencies, picture = [alert.urgent for alert in alerts if alert.station == one.name], own.last_picture or {}
+    alerts, totals, cards = dashboard.alerts(fleet), dashboard.snapshot.overview.stations, []
+    for station in fleet:
+        own, beat = totals.get(station.name) or StationTotals(), station.heartbeat
+        urgencies, picture = [alert.urgent for alert in alerts if alert.station == station.name], own.last_picture or {}
         cards.append(
             StationCard(
-                name=one.name,
-                group=one.group,
-                state="revoked" if one.revoked else "online" if one.online else "away" if beat else "never seen",
-                last_seen=one.last_seen,
+                name=station.name,
+                group=station.group,
+                state="revoked"
+                if station.revoked
+                else "online"
+                if station.online
+                else "away"
+                if beat
+                else "never seen",
+                last_seen=station.last_seen,
                 urgent=any(urgencies),
                 alerts=len(urgencies),
-                bundle=bundle_state(one, deployments)["bundle"],
+                bundle=bundle_state(station, deployments).bundle,
                 backlog=beat.unsent if beat else None,
                 days_left=beat.days_left if beat else None,
                 last_picture=picture.get("id"),
                 last_picture_utc=picture.get("utc"),
                 counts={name: own.counts[name] for name in ("reads", "pictures", "calls") if own.counts[name]},
-                details=[*(beat.describe() if beat else []), *on_orders(one)],
+                details=[*(beat.describe() if beat else []), *on_orders(station)],
             )
         )
-    has_data = any(one.counts.total() for one in totals.values()) or desk.glance.overview.birds
+    has_data = any(own.counts.total() for own in totals.values()) or dashboard.snapshot.overview.birds
     step = None if deployments else "retrain" if has_data else "connect" if fleet else "add"
-    named = {one.name for one in fleet}
+    named = {station.name for station in fleet}
     return Stations(
-        alerts=sorted(alerts, key=lambda one: not one.urgent),
-        stations=sorted(cards, key=lambda one: (one.state == "revoked", not one.urgent, not one.alerts, one.name)),
+        alerts=sorted(alerts, key=lambda alert: not alert.urgent),
+        stations=sorted(cards, key=lambda card: (card.state == "revoked", not card.urgent, not card.alerts, card.name)),
         loggers={
             name: own.counts["reads"]
             for name, own in sorted(totals.items())
@@ -80,6 +86,6 @@ def stations(desk: TheDesk) -> Stations:
 
 
 @router.get("/api/status")
-def status(desk: TheDesk) -> Status:
+def status(dashboard: TheDashboard) -> Status:
     """What `ringless status --json` prints."""
-    return study_status(desk.study)
+    return study_status(dashboard.study)
