@@ -54,12 +54,12 @@ async def serve(study: Study, with_broker: bool) -> None:
             log.info("Broker on port %d", study.settings.broker.port)
         log.info("Pages at %s://%s:%d/", "http" if pages.is_local else "https", pages.listen, port)
         options: dict[str, Any] = {"log_level": "warning", "proxy_headers": False, "lifespan": "off", "ws": "none"}
-        web = uvicorn.Server(uvicorn.Config(make_app(desk := Dashboard(study)), **options, **_tls(study)))
+        web = uvicorn.Server(uvicorn.Config(make_app(dashboard := Dashboard(study)), **options, **_tls(study)))
         stop = threading.Event()
         exchange = asyncio.ensure_future(asyncio.to_thread(Exchange(study).run, stop))
         # A server that no longer stores anything must not look alive.
         exchange.add_done_callback(lambda _: setattr(web, "should_exit", True))
-        threading.Thread(target=desk.run, args=[stop], daemon=True).start()
+        threading.Thread(target=dashboard.run, args=[stop], daemon=True).start()
         notify("READY=1")
         try:
             await web.serve([listener])
