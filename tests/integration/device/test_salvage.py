@@ -76,7 +76,10 @@ def test_daemons_that_are_running_lose_no_read_to_it(study, tmp_path):
         wait_for(lambda: journal.counts()["read"] == 602)
         (root,) = journal._read("SELECT rootpage FROM sqlite_master WHERE name = 'sounds'")[0]
         _overwrite(card, (root - 1) * PAGE, bytes(PAGE))
-        _overwrite(card, (card / "journal.sqlite").read_bytes().index(b'"stamp"'), b"?")
+        # Unless it is built with secure_delete, SQLite leaves stale copies of some rows, which nothing ever reads.
+        content = (card / "journal.sqlite").read_bytes()
+        bodies = (read.model_dump_json().encode() for read in journal.unsent_records(600))
+        _overwrite(card, content.index(next(body for body in bodies if content.count(body) == 1)), b"?")
         with (
             running("ringless_server", "serve", "--study", study.folder, log=tmp_path / "log"),
             running("ringless_device", "sync", *options, log=tmp_path / "log"),
