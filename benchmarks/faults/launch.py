@@ -6,6 +6,7 @@ usage: launch.py CLOCK_FILE BUG PACKAGE ARGUMENTS...
 import mmap
 import os
 import runpy
+import socket
 import struct
 import sys
 import time
@@ -24,6 +25,17 @@ def _vary_the_pictures() -> None:
         return jpeg + os.urandom(70_000), stamp
 
     FileCamera.capture = varied
+
+
+def _give_up_on_peers_sooner() -> None:
+    """The kernel fails a connection whose peer takes nothing after a second, where it would wait 15 minutes."""
+    listen = socket.socket.listen
+
+    def impatient(listener: socket.socket, *backlog: int) -> None:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 1000)
+        listen(listener, *backlog)
+
+    socket.socket.listen = impatient
 
 
 def _plant_early_receipts() -> None:
@@ -66,6 +78,8 @@ if __name__ == "__main__":
     time.time = lambda: true_time() + struct.unpack("d", offset)[0]
     if sys.argv[1] == "camera":
         _vary_the_pictures()
+    if sys.argv[1] == "broker":
+        _give_up_on_peers_sooner()
     if sys.argv[1] == "serve" and bug:
         BUGS[bug]()
     runpy.run_module(sys.argv[0], run_name="__main__")

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.faults.audit import audit
+from benchmarks.faults.vanishing import vanished_station
 from benchmarks.faults.world import RESERVES, World
 from ringless_device.hardware.clock import SystemClock
 from ringless_server.backup.back_up import back_up
@@ -30,6 +31,7 @@ WEIGHTS = ON_MESSAGES | {
     "link cut": 5,
     "link stalled": 5,
     "server away": 2,
+    "station vanished": 0.5,
     "server's disk full": 3,
     "card full": 3,
     "card nearly full": 3,
@@ -62,6 +64,7 @@ class _Run:
     def __init__(self, world: World, seed: int) -> None:
         self._world, self._luck, self._done = world, random.Random(seed), Counter[str]()
         self._collecting, self._ticks = True, 0
+        self._problems: list[str] = []
 
     def _live(self, seconds: float) -> None:
         world, until = self._world, time.monotonic() + seconds
@@ -83,8 +86,8 @@ class _Run:
                         world.journals[name].add_sound(random.randbytes(300_000), True, purpose="event", **facts)
             time.sleep(0.08)
 
-    def _until(self, ready: Callable[[], object]) -> bool:
-        deadline = time.monotonic() + _DRAIN_SECONDS
+    def _until(self, ready: Callable[[], object], seconds: float = _DRAIN_SECONDS) -> bool:
+        deadline = time.monotonic() + seconds
         while not ready() and time.monotonic() < deadline:
             self._live(0.2)
         return bool(ready())
@@ -108,6 +111,13 @@ class _Run:
             shutil.rmtree(world.study.folder)
         world.study = restore(world.folder / "backup", world.study.folder)[0]
 
+    def _vanish(self) -> None:
+        world = self._world
+        world.supervise()
+        with vanished_station(world.study, world.vanishing, world.processes["server broker"].pid, 3, 4_000_000) as gone:
+            if not self._until(gone, 30):
+                self._problems.append("the broker kept the connection of a station that had vanished")
+
     def _do(self, fault: str) -> None:
         world, luck = self._world, self._luck
         if fault in ON_MESSAGES:
@@ -122,6 +132,8 @@ class _Run:
             world.link.cut()
         elif fault == "link stalled":
             world.link.stalled_until = time.monotonic() + luck.uniform(0.2, 2)
+        elif fault == "station vanished":
+            self._vanish()
         elif fault == "server away":
             (server := world.processes["server serve"]).send_signal(signal.SIGSTOP)
             self._live(luck.uniform(1, 4))
@@ -138,7 +150,7 @@ class _Run:
         self._done[fault] += 1
 
     def run(self, faults: list[str]) -> Outcome:
-        world, problems, bundles = self._world, [], all_bundles(self._world.study)
+        world, problems, bundles = self._world, self._problems, all_bundles(self._world.study)
         journals = world.journals.values()
         self._until(lambda: all(journal.note("server") for journal in journals))
         if bundles:

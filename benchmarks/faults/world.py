@@ -98,6 +98,7 @@ class World:
                     "--data",
                     folder / name / "data",
                 ]
+        self.vanishing = settings.load(StationSettings, add_station(self.study, "yew")).broker
         for machine in self.disks:
             (folder / f"{machine}.clock").write_bytes(bytes(8))
         self.processes: dict[str, subprocess.Popen[bytes]] = {}

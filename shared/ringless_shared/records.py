@@ -1,5 +1,6 @@
 """What a station writes to its journal and the server stores."""
 
+import re
 import secrets
 from typing import Annotated, Literal, Self
 
@@ -13,6 +14,7 @@ DUET = "duet"
 ANY_CALL = "call"
 """The kind of calls that were imported without one."""
 
+STATION_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 MAX_PICTURE_BYTES = 50_000_000
 MAX_SOUND_BYTES = 200_000_000
 VISIT_GAP_SECONDS = 5.0

@@ -17,8 +17,9 @@ from ringless_server.study.certificates import own_addresses
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError, explain
 from ringless_shared.io import durable
-from ringless_shared.protocol.messages import SERVER_USER, STATION_NAME
+from ringless_shared.protocol.messages import SERVER_USER
 from ringless_shared.protocol.orders import changed
+from ringless_shared.records import STATION_NAME
 from ringless_shared.settings import files as settings
 from ringless_shared.settings.files import BrokerAccess
 from ringless_shared.settings.station import StationSettings

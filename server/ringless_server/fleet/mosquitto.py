@@ -72,7 +72,7 @@ def write_files(study: Study) -> list[str]:
         # Stations keep their own queue, and the server's may hold every station's window at once.
         "persistence": "false",
         "max_queued_messages": 10_000,
-        "max_queued_bytes": 200_000_000,
+        "max_queued_bytes": messages.SERVER_QUEUE_BYTES,
     }
     files = {
         "mosquitto.conf": [f"{name} {value}" for name, value in configuration.items()],

@@ -1,6 +1,5 @@
 """The MQTT topics and what travels on them."""
 
-import re
 from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
@@ -8,11 +7,13 @@ from pydantic import Field, JsonValue
 from ringless_shared.frozen import Frozen
 from ringless_shared.records import Id, Name, Seconds, Sha256, TimeSource
 
-STATION_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 SERVER_USER = "ringless.server"  # The dot keeps it from ever being a station's name.
 MAX_MESSAGE_BYTES = 2_000_000
 MAX_PACKET_BYTES = 4_000_000
 """A broker hangs up on whoever sends more."""
+
+SERVER_QUEUE_BYTES = 200_000_000
+"""A broker holds this much for a busy server, which is enough for what every station has in flight."""
 
 BATCH_RECORDS = 200
 UNREADABLE = "?"

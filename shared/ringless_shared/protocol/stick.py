@@ -15,8 +15,8 @@ from typing import Literal
 from pydantic import Field
 
 from ringless_shared.frozen import Frozen
-from ringless_shared.protocol.messages import STATION_NAME, Heartbeat
-from ringless_shared.records import Id, Name
+from ringless_shared.protocol.messages import Heartbeat
+from ringless_shared.records import STATION_NAME, Id, Name
 
 STATION, ANSWERS, DELIVERY, BUNDLE = "station.json", "answers.jsonl", "delivery.json", "bundle.d"
 ORDERS, BUNDLES = "orders.d", "bundles.d"

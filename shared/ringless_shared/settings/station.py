@@ -7,8 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ringless_shared.frozen import Frozen
 from ringless_shared.io.media_lists import individual_name
-from ringless_shared.protocol.messages import STATION_NAME
-from ringless_shared.records import VISIT_GAP_SECONDS, WHOLE_PICTURE, Name, Region
+from ringless_shared.records import STATION_NAME, VISIT_GAP_SECONDS, WHOLE_PICTURE, Name, Region
 from ringless_shared.settings.files import BrokerAccess, Zone, is_loopback
 
 SETTINGS_REFUSED = "/run/ringless-settings-refused"

@@ -4,6 +4,7 @@ import shutil
 import socket
 import ssl
 import subprocess
+import sys
 import time
 from contextlib import ExitStack
 
@@ -11,6 +12,8 @@ import pytest
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
+from benchmarks.faults import launch
+from benchmarks.faults.vanishing import vanished_station
 from ringless_server.demo.processes import running
 from ringless_server.fleet import mosquitto
 from ringless_server.fleet.credentials import add_station, server_access
@@ -125,6 +128,48 @@ def test_a_revoked_station_is_thrown_out_and_only_its_new_card_gets_in(served, r
     wait_for(lambda: _is_answered(link, "box"))
     wait_for(lambda: _hear(thief, seconds=0.1) or "refused" in thief.problem)
     assert not thief.connections
+
+
+def test_a_station_that_vanishes_is_dropped_and_the_broker_goes_on(study, tmp_path):
+    (clock := tmp_path / "clock").write_bytes(bytes(8))
+    command = [sys.executable, launch.__file__, clock, "", "ringless_server", "broker", "--study", study.folder]
+    oak, elm = _access(study, "oak"), _access(study, "elm")
+    with ExitStack() as stack:
+        broker = stack.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE))
+        stack.callback(broker.kill)
+        watcher, link = (
+            _connected(server_access(study), messages.up("+", "+")),
+            _connected(elm, "ringless/1/elm/down/+"),
+        )
+        # It is silent past its keep-alive; its socket times out; its queue passes the limit.
+        for keep_alive, unread_bytes in ((2, 0), (600, 4_000_000), (600, 20_000_000)):
+            with vanished_station(study, oak, broker.pid, keep_alive, unread_bytes) as dropped:
+                wait_for(lambda: time.sleep(0.1) or dropped(), 30)
+        link.send(messages.up("elm", "held"), b"still here")
+        assert wait_for(lambda: _hear(watcher, link, seconds=0.1)) == [(messages.up("elm", "held"), b"still here")]
+        assert (watcher.connections, link.connections) == (1, 1)
+        broker.kill()
+        assert b"Traceback" not in broker.stderr.read()
+
+
+def test_a_client_cannot_evict_another_by_giving_its_client_id(study, tmp_path):
+    def client(access):
+        mqtt = Client(CallbackAPIVersion.VERSION2, client_id="same")
+        mqtt.username_pw_set(access.username, access.password)
+        mqtt.tls_set_context(ssl.create_default_context(cadata=access.authority))
+        mqtt.connect("127.0.0.1", access.port)
+        wait_for(lambda: mqtt.loop(0.05) or mqtt.is_connected())
+        return mqtt
+
+    oak, elm, heard = _access(study, "oak"), _access(study, "elm"), []
+    with running("ringless_server", "broker", "--study", study.folder, log=tmp_path / "log"):
+        server, first = _connected(server_access(study), messages.up("+", "+")), client(oak)
+        first.on_message = lambda _client, _data, message: heard.append(message.payload)
+        first.subscribe(messages.down("oak", "+"))
+        assert not client(elm.model_copy(update={"password": "guess"})).is_connected()
+        assert client(elm).is_connected()
+        wait_for(lambda: server.send(messages.down("oak", "time"), b"noon") or first.loop(0.05) or heard)
+        assert heard[0] == b"noon"
 
 
 def test_a_study_is_served_once(served, ringless):
