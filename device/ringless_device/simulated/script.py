@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from datetime import date, datetime, time
 from pathlib import Path
 
-from ringless_models.vision.pictures import open_picture, to_jpeg, video_frames
+from ringless_models.vision.pictures import open_picture, to_jpeg
+from ringless_models.vision.videos import video_frames
 from ringless_shared.errors import RinglessError
 from ringless_shared.io.dates import Order
 from ringless_shared.io.folders import VIDEOS, walk

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import cv2
 import numpy as np
@@ -48,7 +48,14 @@ def trace(mask: np.ndarray) -> list[list[float]]:
     return [(contour.ravel() + 0.5).tolist() for contour in simple if len(contour) >= 3]
 
 
-def trace_run_lengths(segmentation: dict[str, Any]) -> list[list[float]]:
+class RunLengths(TypedDict):
+    """A mask as COCO stores it. `size` is the height and the width, and `counts` may be compressed to text."""
+
+    size: list[int]
+    counts: list[int] | str
+
+
+def trace_run_lengths(segmentation: RunLengths) -> list[list[float]]:
     height, width = segmentation["size"]
     if not 0 < height * width <= MAX_PIXELS:
         raise ValueError(f"a mask may have {MAX_PIXELS:,} pixels at most")

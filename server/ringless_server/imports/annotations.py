@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from ringless_models.vision.outlines import Outline, trace_run_lengths
+from ringless_models.vision.outlines import Outline, RunLengths, trace_run_lengths
 from ringless_shared.errors import RinglessError, explain
 from ringless_shared.io.tables import read_table, read_text
 
@@ -51,7 +51,11 @@ def _coco(data: dict[str, Any]) -> tuple[Annotated, list[str]]:
         if str(one.get("category_id")) not in birds:
             continue
         shape = one.get("segmentation") or []
-        polygons = trace_run_lengths(shape) if isinstance(shape, dict) else [part for part in shape if len(part) >= 6]
+        polygons = (
+            trace_run_lengths(RunLengths(size=shape["size"], counts=shape["counts"]))
+            if isinstance(shape, dict)
+            else [part for part in shape if len(part) >= 6]
+        )
         if one.get("bbox"):
             left, top, width, height = map(float, one["bbox"])
             box = left, top, left + width, top + height

@@ -6,9 +6,10 @@ from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
+import av
 from PIL import ImageDraw, ImageFont
 
-from ringless_models.vision.pictures import video_frames
+from ringless_models.vision.videos import video_frames
 from ringless_shared.io import durable
 from ringless_shared.records import Box
 
@@ -22,8 +23,6 @@ class Mark(NamedTuple):
 
 def write_annotated(video: Path, folder: Path, marks: list[tuple[float, list[Mark]]]) -> None:
     """`marks` hold from their time until the next. The copy has no sound."""
-    import av
-
     times = [time for time, _ in marks]
     # Cameras reuse file names, so the copy's name also says which folder its video is from.
     origin = hashlib.sha256(bytes(video.resolve())).hexdigest()[:6]

@@ -4,18 +4,39 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 from ringless_models.sound.clip import Clip
 from ringless_models.sound.files import read_clip
 from ringless_models.sound.listener import Listener, Voiced
 from ringless_models.sound.origin import origin_of
 from ringless_models.sound.spectrogram import call_ratios, snr
-from ringless_server.inference.tabulate import Reader, Rows
+from ringless_server.inference.tabulate import Reader
 from ringless_shared.io.folders import SOUNDS
 from ringless_shared.records import UNKNOWN
 
-_FIND_COLUMNS = ("file", "start", "end", "kind", "score", "snr", "recorded_at")
-_IDENTIFY_COLUMNS = ("file", "individual", "nearest", "score", "start", "end", "kind", "snr", "recorded_at", "bundle")
+
+class FoundCall(NamedTuple):
+    file: str
+    start: float
+    end: float
+    kind: str
+    score: float
+    snr: float
+    recorded_at: str | None
+
+
+class IdentifiedCall(NamedTuple):
+    file: str
+    individual: str
+    nearest: str | None
+    score: float | None
+    start: float
+    end: float
+    kind: str
+    snr: float
+    recorded_at: str | None
+    bundle: str
 
 
 @dataclass(frozen=True)
@@ -51,24 +72,36 @@ def _time(moment: datetime | None, seconds: float) -> str | None:
 
 
 def call_finder(listener: Listener) -> Reader:
-    def rows_of(file: Path) -> Rows:
+    def rows_of(file: Path) -> list[FoundCall]:
         moment = origin_of(file).moment
         return [
-            (str(file), call.start, call.end, call.kind, call.score, round(call.snr, 1), _time(moment, call.start))
+            FoundCall(
+                str(file), call.start, call.end, call.kind, call.score, round(call.snr, 1), _time(moment, call.start)
+            )
             for call in listener.find(file)
         ]
 
-    return Reader(SOUNDS, _FIND_COLUMNS, rows_of, lambda: listener.need(detector=True, voice=False))
+    return Reader(SOUNDS, FoundCall._fields, rows_of, lambda: listener.need(detector=True, voice=False))
 
 
 def call_identifier(listener: Listener, cropped: bool) -> Reader:
-    def rows_of(file: Path) -> Rows:
-        moment, rows = origin_of(file).moment, Rows()
-        for call in calls_in(listener, file, cropped):
-            verdict = call.voiced and call.voiced.verdict
-            who = (verdict.individual, verdict.nearest, verdict.score) if verdict else (UNKNOWN, None, None)
-            heard = call.start, call.end, call.kind, round(call.snr, 1), _time(moment, call.start)
-            rows.append((str(file), *who, *heard, listener.name))
-        return rows
+    def row(file: Path, call: Named, moment: datetime | None) -> IdentifiedCall:
+        verdict = call.voiced.verdict if call.voiced else None
+        return IdentifiedCall(
+            file=str(file),
+            individual=verdict.individual if verdict else UNKNOWN,
+            nearest=verdict.nearest if verdict else None,
+            score=verdict.score if verdict else None,
+            start=call.start,
+            end=call.end,
+            kind=call.kind,
+            snr=round(call.snr, 1),
+            recorded_at=_time(moment, call.start),
+            bundle=listener.name,
+        )
 
-    return Reader(SOUNDS, _IDENTIFY_COLUMNS, rows_of, lambda: listener.need(detector=not cropped, voice=True))
+    def rows_of(file: Path) -> list[IdentifiedCall]:
+        moment = origin_of(file).moment
+        return [row(file, call, moment) for call in calls_in(listener, file, cropped)]
+
+    return Reader(SOUNDS, IdentifiedCall._fields, rows_of, lambda: listener.need(detector=not cropped, voice=True))

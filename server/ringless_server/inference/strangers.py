@@ -4,8 +4,9 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 from itertools import groupby
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
@@ -34,11 +35,20 @@ _LIST = "strangers.json"
 _NEWEST_PICTURES = 10_000
 
 
+class _Picture(NamedTuple):
+    id: str
+    station: str | None
+    utc: float | None
+    day: date | None
+    path: str
+    cropped: bool
+
+
 @dataclass(frozen=True)
-class _Visit:
+class StrangerVisit:
     """`pictures` are those with no other bird in them, which are the only ones that a name can label."""
 
-    look: np.ndarray
+    embedding: np.ndarray
     when: str
     pictures: list[str]
     shown: list[str]
@@ -46,7 +56,7 @@ class _Visit:
     nearest: str
 
 
-def _stays(study: Study, recogniser: Recogniser, rows: list[Any]) -> Iterator[Track]:
+def _tracks(study: Study, recogniser: Recogniser, rows: list[_Picture]) -> Iterator[Track]:
     """A step's origin is its picture's row, or None where the bird had company."""
     assert recogniser.gallery
     rows_in_turn = progress(rows, "Looking for strangers", len(rows))
@@ -64,11 +74,11 @@ def _stays(study: Study, recogniser: Recogniser, rows: list[Any]) -> Iterator[Tr
         yield from tracker.close()
 
 
-def _visits(study: Study, recogniser: Recogniser, rows: list[Any]) -> list[_Visit]:
+def _visits(study: Study, recogniser: Recogniser, rows: list[_Picture]) -> list[StrangerVisit]:
     visits = []
-    for stay in _stays(study, recogniser, rows):
-        alone = [step for step in stay.steps if step.origin]
-        if alone and stay.verdict.individual == UNKNOWN:
+    for track in _tracks(study, recogniser, rows):
+        alone = [step for step in track.steps if step.origin]
+        if alone and track.verdict.individual == UNKNOWN:
             row = alone[0].origin
             when = f"{study.local(row.utc):%Y-%m-%d %H:%M}" if row.utc else str(row.day or "undated")
             # The first and the last picture show whether another bird took over.
@@ -77,13 +87,13 @@ def _visits(study: Study, recogniser: Recogniser, rows: list[Any]) -> list[_Visi
             )
             shown, pictures = [jpeg_text(np.asarray(end)) for end in ends], [step.origin.id for step in alone]
             visits.append(
-                _Visit(
-                    mean_look(stay.steps),
+                StrangerVisit(
+                    mean_look(track.steps),
                     f"{row.station or 'imported'} {when}",
                     pictures,
                     shown,
                     [step.seen.box for step in alone],
-                    stay.verdict.nearest,
+                    track.verdict.nearest,
                 )
             )
     return visits
@@ -93,22 +103,22 @@ def _key(pictures: list[list[str]]) -> str:
     return f"{pictures[0][0]}-{len(pictures)}"
 
 
-def _put_in_queue(study: Study, candidates: list[list[_Visit]]) -> None:
+def _put_in_queue(study: Study, candidates: list[list[StrangerVisit]]) -> None:
     rows = []
     for group in candidates:
         visits = [
             {
-                "when": one.when,
-                "pictures": [{"id": key, "box": box} for key, box in zip(one.pictures, one.boxes, strict=True)],
+                "when": visit.when,
+                "pictures": [{"id": key, "box": box} for key, box in zip(visit.pictures, visit.boxes, strict=True)],
             }
-            for one in group
+            for visit in group
         ]
         facts = {
             "visits": visits,
-            "candidates": [name for name, _ in Counter(one.nearest for one in group).most_common(2)],
+            "candidates": [name for name, _ in Counter(visit.nearest for visit in group).most_common(2)],
         }
         row = {
-            "id": _key([one.pictures for one in group]),
+            "id": _key([visit.pictures for visit in group]),
             "station": NOWHERE,
             "day": UNDATED,
             "kind": "stranger",
@@ -120,30 +130,31 @@ def _put_in_queue(study: Study, candidates: list[list[_Visit]]) -> None:
         add_new(connection, schema.doubts, rows)
 
 
-def find_candidates(study: Study) -> list[list[_Visit]]:
-    """Writes the page for a person to look at and the list that `name_candidate` reads, and fills the review queue."""
+def find_candidates(study: Study) -> list[list[StrangerVisit]]:
+    """Writes the page for a person to check and the list that `name_candidate` reads, and fills the review queue."""
     folder = choose_bundle(study, None)
-    recogniser, made = Recogniser(folder), read_provenance(folder).sight
-    if made is None:
+    recogniser, trained = Recogniser(folder), read_provenance(folder).sight
+    if trained is None:
         raise RinglessError("there is no sight model yet. Run `ringless retrain`.")
     pictures = schema.pictures
     query = (
-        select(pictures)
+        select(*pictures.c[_Picture._fields])
         .outerjoin(schema.labels)
         .where(schema.labels.c.picture.is_(None), pictures.c.tag.is_(None))
         .where(pictures.c.arrived.is_not(None), pictures.c.trigger != "empty")
         .where(pictures.c.cropped | (recogniser.finder is not None))
     )
     with study.store.connect() as connection:
-        rows = connection.execute(query.order_by(pictures.c.arrived.desc()).limit(_NEWEST_PICTURES)).all()
+        newest = query.order_by(pictures.c.arrived.desc()).limit(_NEWEST_PICTURES)
+        rows = [_Picture(*row) for row in connection.execute(newest)]
     visits = _visits(study, recogniser, sorted(rows, key=lambda row: (row.station or "", row.utc or 0)))
     candidates = []
     if len(visits) > 1:
         # Two strangers are one bird at about the likeness at which an enrolled bird would be named.
-        tree = linkage(np.stack([visit.look for visit in visits]), "average", "cosine")
-        calibration = made.figures.calibration
+        tree = linkage(np.stack([visit.embedding for visit in visits]), "average", "cosine")
+        calibration = trained.figures.calibration
         groups = fcluster(tree, 1 - max(calibration.same_bird, calibration.threshold), "distance")
-        candidates = [[visits[one] for one in np.flatnonzero(groups == group)] for group in np.unique(groups)]
+        candidates = [[visits[index] for index in np.flatnonzero(groups == group)] for group in np.unique(groups)]
         candidates = sorted((group for group in candidates if len(group) > 1), key=len, reverse=True)
     durable.write(
         study.folder / _LIST, json.dumps([[visit.pictures for visit in group] for group in candidates]).encode()
@@ -171,7 +182,7 @@ def name_candidate(study: Study, number: int, individual: str, without: list[int
         label(
             change,
             labels,
-            (one for visit, pictures in visits.items() if visit not in without for one in pictures),
+            (picture for visit, pictures in visits.items() if visit not in without for picture in pictures),
             individual,
         )
         change.set(schema.reviewed, {"id": _key(candidates[number - 1])}, {})

@@ -1,19 +1,15 @@
-"""Making a table of what a user's files hold."""
+"""Building a table of what a user's files hold."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple
 
 from ringless_server.parallel import successes
 from ringless_server.progress import progress
 from ringless_shared.errors import RinglessError
 from ringless_shared.io.folders import walk
-
-Source = TypeVar("Source")
-Item = TypeVar("Item")
-Rows = list[tuple[object, ...]]
 
 
 @dataclass(frozen=True)
@@ -22,8 +18,16 @@ class Reader:
 
     suffixes: Collection[str]
     columns: tuple[str, ...]
-    rows_of: Callable[[Path], Rows]
+    rows_of: Callable[[Path], Sequence[NamedTuple]]
     check: Callable[[], object]
+
+
+class Table(NamedTuple):
+    """`rows` are worked out as they are read. `files` is how many files will have been tried by then."""
+
+    header: list[str]
+    rows: Iterator[tuple[object, ...]]
+    files: int
 
 
 def each_file[Source, Item](
@@ -36,10 +40,8 @@ def each_file[Source, Item](
         raise RinglessError(skipped[0])
 
 
-def tabulate(
-    paths: list[Path], readers: list[Reader], skipped: list[str]
-) -> tuple[list[str], Iterator[tuple[object, ...]], int]:
-    """The header, the rows, and the number of files. Why any could not be read is added to `skipped` on the way.
+def tabulate(paths: list[Path], readers: list[Reader], skipped: list[str]) -> Table:
+    """Why a file could not be read is added to `skipped` on the way.
 
     Files that the bundle has no model for are passed over, unless there are no others.
     """
@@ -66,8 +68,7 @@ def tabulate(
     count = sum(counts[reader.columns] for reader in able)
     header = list(dict.fromkeys(column for reader in able for column in reader.columns))
 
-    def rows_of(file: Path) -> Rows:
-        rows = (dict(zip(reader_of(file).columns, row, strict=True)) for row in reader_of(file).rows_of(file))
-        return [tuple(map(row.get, header)) for row in rows]
+    def rows_of(file: Path) -> list[tuple[object, ...]]:
+        return [tuple(map(row._asdict().get, header)) for row in reader_of(file).rows_of(file)]
 
-    return header, each_file(files, count, rows_of, skipped), count
+    return Table(header, each_file(files, count, rows_of, skipped), count)

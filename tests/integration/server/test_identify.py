@@ -6,10 +6,10 @@ from PIL import Image
 
 from ringless_device.simulated.script import write_script
 from ringless_models.vision.boxes import overlaps
-from ringless_models.vision.pictures import video_frames
 from ringless_models.vision.preprocessing import GREY
 from ringless_models.vision.recogniser import Recogniser
 from ringless_models.vision.sight import cut_out
+from ringless_models.vision.videos import video_frames
 from ringless_server.db import schema
 from ringless_server.demo.drawing import HEIGHT, WIDTH, draw_picture
 from ringless_server.demo.season import draw_season, tag_of
@@ -107,9 +107,9 @@ def test_repeat_strangers_are_grouped_and_named_and_other_animals_stay_out(train
         return jpeg(pixels)
 
     for turn, bird in enumerate([101, 1, 102, -103] * 4):
-        for shot in range(4):
+        for number in range(4):
             content = view(bird)
-            picture = a_picture(600 * turn + 2 * shot, content, tag=None)
+            picture = a_picture(600 * turn + 2 * number, content, tag=None)
             send(trained, "oak", [picture], [(picture, content)])
             who[picture.id] = bird
     (tmp_path / "others").mkdir()
