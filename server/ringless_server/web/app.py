@@ -8,10 +8,11 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
-from ringless_server.web import birds, census, media, models, review, stations
+from ringless_server.web import census
 from ringless_server.web.dashboard import Dashboard
 from ringless_server.web.guard import Guard
 from ringless_server.web.routing import render
+from ringless_server.web.views import birds, media, models, review, stations
 from ringless_shared.errors import RinglessError, explain
 
 

@@ -10,9 +10,9 @@ from ringless_server.curation import review as curation
 from ringless_server.curation.questions import Kind
 from ringless_server.evidence.names import Names
 from ringless_server.monitoring.overview import BirdTotals
-from ringless_server.web.birds import Portrait, Song, spaced
 from ringless_server.web.jobs import Job
 from ringless_server.web.routing import Author, Done, TheDashboard, page
+from ringless_server.web.views.birds import Portrait, Song, spaced
 from ringless_shared.records import UNKNOWN
 
 router = APIRouter(tags=["review"])
