@@ -2,10 +2,9 @@
 
 import hashlib
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 from sqlalchemy import func, null, select
@@ -46,7 +45,7 @@ def admitted(study: Study) -> dict[str, str]:
         return dict(connection.execute(query).all()) | {SERVER_USER: digest(study.keys.server_password)}
 
 
-def _credentials(password: str) -> dict[str, Any]:
+def _credentials(password: str) -> dict[str, str | bool]:
     return {"password_sha256": digest(password), "mosquitto_hash": mosquitto.hashed(password), "revoked": False}
 
 
@@ -69,7 +68,9 @@ def server_access(study: Study) -> BrokerAccess:
     return study.settings.external_broker or _access(study, hosts, SERVER_USER, study.keys.server_password)
 
 
-def _settings_text(study: Study, name: str, password: str, addresses: Sequence[str], choices: dict[str, Any]) -> bytes:
+def _settings_text(
+    study: Study, name: str, password: str, addresses: Sequence[str], values: Mapping[str, object]
+) -> bytes:
     broker = study.settings.broker
     hosts = broker.addresses or (own_addresses() if broker.listen == "0.0.0.0" else [broker.listen])
     try:
@@ -77,18 +78,20 @@ def _settings_text(study: Study, name: str, password: str, addresses: Sequence[s
         access = BrokerAccess(**access.model_dump() | {"hosts": list(dict.fromkeys([*access.hosts, *addresses]))})
     except ValidationError as error:
         raise RinglessError(f"the broker's addresses are not host names: {explain(error)}") from None
-    values = choices | {"name": name, "public_key": study.keys.public, "broker": access}
+    values = {**values, "name": name, "public_key": study.keys.public, "broker": access}
     text = _HEADING + settings.as_text(settings.checked(StationSettings, values, f"station {name}"))
-    return (text + _NO_WIFI * ("wifi" not in choices)).encode()
+    return (text if "wifi" in values else text + _NO_WIFI).encode()
 
 
-def add_station(study: Study, name: str, addresses: Sequence[str] = (), group: str = EVERYONE, **choices: Any) -> Path:
+def add_station(
+    study: Study, name: str, addresses: Sequence[str] = (), group: str = EVERYONE, **values: object
+) -> Path:
     """Returns the station's settings file, which is the only copy of its password.
 
-    `addresses` are tried after the study's own, and `choices` are any of a station's settings.
+    `addresses` are tried after the study's own, and `values` are any of a station's settings.
     """
     path, password = study.folder / "stations" / f"{_checked_name(name, 'station')}.toml", secrets.token_urlsafe(24)
-    text, group = _settings_text(study, name, password, addresses, choices), group and _checked_name(group, "group")
+    text, group = _settings_text(study, name, password, addresses, values), group and _checked_name(group, "group")
     with study.store.begin() as connection:
         # Folders are named for stations, and many disks do not tell letter cases apart.
         if connection.scalar(select(func.count()).where(func.lower(schema.stations.c.name) == name.lower())):
@@ -112,12 +115,12 @@ def renew_station(study: Study, name: str) -> Path:
         station = station_called(connection, name)
         name, password = station.name, secrets.token_urlsafe(24)
         path = study.folder / "stations" / f"{name}.toml"
-        choices = settings.read_toml(path) if path.exists() else {}
+        values = settings.read_toml(path) if path.exists() else {}
         with suppress(RinglessError):
-            if choices and station.changes:
-                card = changed(settings.checked(StationSettings, choices, path), station.changes)
-                choices = card.model_dump(mode="json", exclude_none=True)
-        text = _settings_text(study, name, password, choices.get("broker", {}).get("hosts", []), choices)
+            if values and station.changes:
+                card = changed(settings.checked(StationSettings, values, path), station.changes)
+                values = card.model_dump(mode="json", exclude_none=True)
+        text = _settings_text(study, name, password, values.get("broker", {}).get("hosts", []), values)
         # Nothing that the old card has said of itself can be trusted.
         afresh = {
             "heartbeat": null(),

@@ -1,9 +1,10 @@
 """Which bundle each station should run. A new one is on trial, with one station as its canary, until that is steady."""
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from sqlalchemy import Connection, select
 
@@ -16,26 +17,44 @@ from ringless_shared.protocol import bundle
 _table = schema.deployments
 
 
-def history(connection: Connection) -> Sequence[Any]:
+@dataclass(frozen=True)
+class Deployment:
+    """`why` is the reason that it was withdrawn."""
+
+    number: int
+    bundle: str
+    utc: float
+    withdrawn: bool
+    group: str
+    on_trial: bool
+    canary: str | None
+    why: str | None
+
+
+def history(connection: Connection) -> Sequence[Deployment]:
     """Newest first."""
-    return connection.execute(select(_table).order_by(_table.c.number.desc())).all()
+    rows = connection.execute(select(_table).order_by(_table.c.number.desc()))
+    return [Deployment(**row) for row in rows.mappings()]
 
 
-def line_of(deployments: Sequence[Any], group: str) -> list[Any]:
+def line_of(deployments: Sequence[Deployment], group: str) -> list[Deployment]:
     """A group's own deployments come before those for everyone."""
-    standing = [one for one in deployments if not one.withdrawn and one.group in (group, EVERYONE)]
-    return sorted(standing, key=lambda one: one.group != group)
+    standing = (
+        deployment for deployment in deployments if not deployment.withdrawn and deployment.group in (group, EVERYONE)
+    )
+    return sorted(standing, key=lambda deployment: deployment.group != group)
 
 
-def due_to(deployments: Sequence[Any], station: Station, by_stick: bool = False) -> Any:
+def due_to(deployments: Sequence[Deployment], station: Station, by_stick: bool = False) -> Deployment | None:
     """A stick does not wait for a canary that has yet to appear: in a study with no network, none would."""
     canaries = (station.name, None) if by_stick else (station.name,)
-    return next(
-        (one for one in line_of(deployments, station.group) if not one.on_trial or one.canary in canaries), None
-    )
+    for deployment in line_of(deployments, station.group):
+        if not deployment.on_trial or deployment.canary in canaries:
+            return deployment
+    return None
 
 
-def mark_of(deployment: Any) -> str:
+def mark_of(deployment: Deployment) -> str:
     """It differs each time that a person deploys, even the same bundle."""
     return f"{deployment.bundle} {deployment.utc!r}"
 
@@ -46,12 +65,12 @@ def deployed(study: Study, group: str = EVERYONE) -> str | None:
     return line[0].bundle if line else None
 
 
-def _change(connection: Connection, deployment: Any, **values: Any) -> None:
+def _change(connection: Connection, deployment: Deployment, **values: object) -> None:
     connection.execute(_table.update().where(_table.c.number == deployment.number).values(values))
 
 
 def check_group(connection: Connection, group: str) -> None:
-    if group != EVERYONE and group not in {one.group for one in stations_of(connection)}:
+    if group != EVERYONE and group not in {station.group for station in stations_of(connection)}:
         raise RinglessError(f"no station is in a group called {group}. See `ringless station group`.")
 
 
@@ -83,39 +102,39 @@ def roll_back(study: Study, group: str = EVERYONE) -> str:
     return line[1].bundle
 
 
-def next_in_trial(deployment: Any, concerned: list[Station], preferred: Sequence[str]) -> dict[str, Any]:
+def next_in_trial(deployment: Deployment, concerned: list[Station], preferred: Sequence[str]) -> dict[str, object]:
     """What changes in a deployment that is on trial, given how its stations are."""
-    name, canary = deployment.bundle, next((one for one in concerned if one.name == deployment.canary), None)
-    if canary and (beat := canary.heartbeat):
-        takes_orders = beat.serial is not None
-        if not takes_orders or (canary.ordered, canary.serial) == (mark_of(deployment), beat.serial):
-            if beat.refusal and beat.refusal.bundle == name:
-                return {"withdrawn": True, "why": f"its canary {canary.name} refused it: {beat.refusal.reason}"}
-            if beat.running == name and (beat.steady == name or not takes_orders):
+    name = deployment.bundle
+    canary = next((station for station in concerned if station.name == deployment.canary), None)
+    if canary and (heartbeat := canary.heartbeat):
+        if (canary.ordered, canary.serial) == (mark_of(deployment), heartbeat.serial):
+            if heartbeat.refusal and heartbeat.refusal.bundle == name:
+                return {"withdrawn": True, "why": f"its canary {canary.name} refused it: {heartbeat.refusal.reason}"}
+            if heartbeat.running == heartbeat.steady == name:
                 return {"on_trial": False}
         # Silence that began while it was being tried may be the bundle's doing.
-        if canary.online or beat.received == name != beat.running:
+        if canary.online or heartbeat.received == name != heartbeat.running:
             return {}
 
-    def merit(one: Station) -> tuple[object, ...]:
-        assert one.heartbeat
-        parts = one.heartbeat.parts
-        senses = len({"camera", "recorder"} & set(parts))
-        able = not parts.get("recogniser")
-        return able, one.name in preferred, one.heartbeat.serial is not None, senses, -one.heartbeat.unsent
+    def merit(station: Station) -> tuple[bool, bool, int, int]:
+        assert station.heartbeat
+        parts = station.heartbeat.parts
+        sensors = len({"camera", "recorder"} & set(parts))
+        return not parts.get("recogniser"), station.name in preferred, sensors, -station.heartbeat.unsent
 
-    online = [one for one in concerned if one.online]
+    online = [station for station in concerned if station.online]
     chosen = max(online, key=merit).name if online else None
     return {} if chosen == deployment.canary else {"canary": chosen}
 
 
-def advance_trials(study: Study, stations: list[Station]) -> Sequence[Any]:
+def advance_trials(study: Study, stations: list[Station]) -> Sequence[Deployment]:
     """Returns the deployments as they then are."""
     with study.store.begin() as connection:
-        deployments = history(connection)
-        heads = {one.name: line[0] for one in stations if (line := line_of(deployments, one.group))}
-        for deployment in {one for one in heads.values() if one.on_trial}:
-            concerned = [one for one in stations if heads.get(one.name) is deployment and not one.revoked]
-            if change := next_in_trial(deployment, concerned, study.settings.rollout.canaries):
+        deployments, concerned = history(connection), defaultdict[Deployment, list[Station]](list)
+        for station in stations:
+            if not station.revoked and (line := line_of(deployments, station.group)) and line[0].on_trial:
+                concerned[line[0]].append(station)
+        for deployment, its_stations in concerned.items():
+            if change := next_in_trial(deployment, its_stations, study.settings.rollout.canaries):
                 _change(connection, deployment, **change)
         return history(connection)

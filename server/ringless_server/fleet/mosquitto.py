@@ -3,8 +3,10 @@
 import base64
 import getpass
 import hashlib
+import logging
 import secrets
 import signal
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,8 +21,10 @@ from ringless_shared.protocol import messages
 from ringless_shared.settings import files as settings
 from ringless_shared.settings.station import StationSettings
 
+log = logging.getLogger(__name__)
+
 _ROUNDS = 101
-"""Mosquitto's own choice. The passwords are 192 random bits, so more would add nothing."""
+"""Mosquitto's own default. The passwords are 192 random bits, so more would add nothing."""
 
 
 def hashed(password: str) -> str:
@@ -87,11 +91,18 @@ def write_files(study: Study) -> list[str]:
     }
     for name, lines in files.items():
         durable.write(folder / name, "".join(f"{line}\n" for line in lines).encode(), mode=0o600)
+    _reload(folder)
+    return lacking
+
+
+def _reload(folder: Path) -> None:
+    if sys.platform == "win32":
+        log.warning("If Mosquitto is running, restart it: on Windows it cannot be told to read its files again.")
+        return
     with suppress(OSError, ValueError, psutil.Error):
-        process = psutil.Process(int((folder / "pid").read_text()))
+        process = psutil.Process(int((folder / "pid").read_bytes()))
         if process.name() == "mosquitto":
             process.send_signal(signal.SIGHUP)
-    return lacking
 
 
 def refresh(study: Study) -> None:

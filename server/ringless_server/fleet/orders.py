@@ -2,11 +2,11 @@
 
 import time
 from pathlib import Path
-from typing import Any
 
+from pydantic import JsonValue
 from sqlalchemy import Connection
 
-from ringless_server.fleet.deployments import mark_of
+from ringless_server.fleet.deployments import Deployment, mark_of
 from ringless_server.fleet.roster import Station, station_called, stations_of, update_station
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
@@ -21,12 +21,12 @@ from ringless_shared.settings.station import StationSettings
 SELFTEST = "selftest.json"
 
 
-def _after(*serials: int | None) -> int:
+def _after(*serials: int) -> int:
     """Also above the time, so that a study restored from a backup outranks what its stations last heard."""
-    return min(2**62 - 1, max(round(1000 * time.time()), *(one or 0 for one in serials)) + 1)
+    return min(2**62 - 1, max(round(1000 * time.time()), *serials) + 1)
 
 
-def serial_for(study: Study, station: Station, deployment: Any) -> int:
+def serial_for(study: Study, station: Station, deployment: Deployment) -> int:
     """A station that has heard a later order than this study knows of keeps to that, until a person deploys again."""
     if station.ordered == mark_of(deployment):
         return station.serial
@@ -59,26 +59,25 @@ def other_orders(study: Study, station: Station) -> dict[Down, bytes]:
 
 
 def ask_to_resend(connection: Connection, names: set[str] | None = None) -> None:
-    for one in stations_of(connection):
-        if names is None or one.name in names:
-            update_station(
-                connection, one.name, resend=_after(one.resend, one.heartbeat.resent if one.heartbeat else 0)
-            )
+    for station in stations_of(connection):
+        if names is None or station.name in names:
+            heard = station.heartbeat.resent if station.heartbeat else 0
+            update_station(connection, station.name, resend=_after(station.resend, heard))
 
 
-def change_settings(study: Study, name: str, values: dict[str, Any], undo: list[str]) -> dict[str, Any]:
+def change_settings(study: Study, name: str, values: dict[str, JsonValue], undo: list[str]) -> dict[str, JsonValue]:
     """Returns all that will differ from the card's file."""
     with study.store.begin() as connection:
         station = station_called(connection, name)
         heard = station.heartbeat.settings if station.heartbeat else SettingsState()
-        if station.heartbeat and station.heartbeat.serial is None:
-            raise RinglessError(f"{name} runs Ringless {station.heartbeat.version}, and needs 0.3.0 for this")
+        if station.outdated:
+            raise RinglessError(f"{name} cannot be set from here. {station.outdated.describe()[0]}")
         # What the station went back on is not sent again.
         settled = heard.serial >= station.changes_serial and not heard.trying
         wanted = (heard.values if settled else station.changes or {}) | values
-        for one in undo:
-            if wanted.pop(one, None) is None:
-                raise RinglessError(f"{one} has not been changed from the server")
+        for setting in undo:
+            if wanted.pop(setting, None) is None:
+                raise RinglessError(f"{setting} has not been changed from the server")
         if (card := study.folder / "stations" / f"{station.name}.toml").exists():
             changed(settings.load(StationSettings, card), wanted)
         serial = _after(station.changes_serial, heard.serial)

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
 
-from ringless_server.fleet.deployments import advance_trials, due_to
+from ringless_server.fleet.deployments import Deployment, advance_trials, due_to
 from ringless_server.fleet.orders import ask_to_resend, bundle_order, other_orders, serial_for
 from ringless_server.fleet.roster import Station
 from ringless_server.study.folder import Study
@@ -18,12 +17,12 @@ from ringless_shared.protocol.transfer import Patience, Sender
 
 log = logging.getLogger(__name__)
 
-Files = dict[str, tuple[Path, int]]
+type Files = dict[str, tuple[Path, int]]
 
 
 def lacks(heartbeat: Heartbeat, name: str, serial: int) -> bool:
-    if heartbeat.serial not in (None, serial):
-        return (heartbeat.serial or 0) < serial
+    if heartbeat.serial != serial:
+        return heartbeat.serial < serial
     return heartbeat.received != name and not (heartbeat.refusal and heartbeat.refusal.bundle == name)
 
 
@@ -46,27 +45,23 @@ class Rollout:
 
     def review(self, stations: list[Station]) -> None:
         deployments, deliveries = advance_trials(self._study, stations), {}
-        for station in (one for one in stations if one.online):
+        for station in (station for station in stations if station.online):
             assert station.heartbeat
             if station.heartbeat.resent > station.resend:  # So this study is an older copy of the one that it knew.
                 with self._study.store.begin() as connection:
                     ask_to_resend(connection, {station.name})
-            takes_orders = station.heartbeat.serial is not None
-            orders, files = other_orders(self._study, station) if takes_orders else {}, {}
+            orders, files = other_orders(self._study, station), {}
             if deployment := due_to(deployments, station):
                 serial, folder = serial_for(self._study, station, deployment), self._study.bundles / deployment.bundle
                 if lacks(station.heartbeat, folder.name, serial) and (whole := self._files(deployment)) is not None:
                     files = whole
-                    if takes_orders:
-                        orders["bundle"] = self._bundle_order(station.name, serial, folder)
-                    else:
-                        orders["offer"] = bundle.read_offer(folder).model_dump_json().encode()
+                    orders["bundle"] = self._bundle_order(station.name, serial, folder)
             if orders:
                 old = self._deliveries.get(station.name)
                 deliveries[station.name] = old if old and old.orders == orders else _Delivery(orders, files)
         self._deliveries = deliveries
 
-    def _files(self, deployment: Any) -> Files | None:
+    def _files(self, deployment: Deployment) -> Files | None:
         """None for a damaged bundle, which holds up nothing else."""
         folder, key = self._study.bundles / deployment.bundle, (deployment.bundle, deployment.utc)
         if key not in self._verified:

@@ -2,15 +2,15 @@
 
 import time
 from dataclasses import dataclass
-from typing import Any
 
-from sqlalchemy import Connection, func, select
+from pydantic import JsonValue
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from ringless_server.db import schema
 from ringless_server.db.schema import EVERYONE
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
-from ringless_shared.protocol.messages import Heartbeat
+from ringless_shared.protocol.messages import HEARTBEAT, Heartbeat, OutdatedHeartbeat
 
 ONLINE_SECONDS = 150
 """Two and a half heartbeats."""
@@ -18,7 +18,10 @@ ONLINE_SECONDS = 150
 
 @dataclass(frozen=True)
 class Station:
-    """`serial` is that of the latest order for a bundle, and `ordered` the deployment that it was for."""
+    """`serial` is that of the latest order for a bundle, and `ordered` the deployment that it was for.
+
+    A station that is too old for this server has `outdated` in place of a `heartbeat`, and is never `online`.
+    """
 
     name: str
     group: str
@@ -27,9 +30,10 @@ class Station:
     heartbeat: Heartbeat | None
     serial: int
     ordered: str | None
-    changes: dict[str, Any] | None
+    changes: dict[str, JsonValue] | None
     changes_serial: int
     resend: int
+    outdated: OutdatedHeartbeat | None = None
 
     @property
     def online(self) -> bool:
@@ -41,12 +45,14 @@ class Station:
         )
 
 
-def stations_of(connection: Connection, *conditions: Any) -> list[Station]:
-    query = select(*schema.stations.c[tuple(Station.__dataclass_fields__)]).where(*conditions).order_by("name")
-    rows: list[dict[str, Any]] = [row._asdict() for row in connection.execute(query)]
-    for row in rows:
-        row["heartbeat"] = row["heartbeat"] and Heartbeat(**row["heartbeat"])
-    return [Station(**row) for row in rows]
+def stations_of(connection: Connection, *conditions: ColumnElement[bool]) -> list[Station]:
+    columns = [column for column in schema.stations.c if column.name in Station.__dataclass_fields__]
+    stations = []
+    for row in connection.execute(select(*columns).where(*conditions).order_by("name")).mappings():
+        heartbeat = HEARTBEAT.validate_python(row["heartbeat"]) if row["heartbeat"] else None
+        field = "outdated" if isinstance(heartbeat, OutdatedHeartbeat) else "heartbeat"
+        stations.append(Station(**{**row, "heartbeat": None, field: heartbeat}))
+    return stations
 
 
 def station_called(connection: Connection, name: str) -> Station:
@@ -55,7 +61,7 @@ def station_called(connection: Connection, name: str) -> Station:
     raise RinglessError(f"there is no station {name}. `ringless status` lists them.")
 
 
-def update_station(connection: Connection, name: str, **values: Any) -> None:
+def update_station(connection: Connection, name: str, **values: object) -> None:
     connection.execute(schema.stations.update().where(schema.stations.c.name == name).values(values))
 
 
@@ -64,7 +70,10 @@ def places_of(study: Study, group: str) -> set[str] | None:
     if group == EVERYONE:
         return None
     with study.store.connect() as connection:
-        return {group.casefold(), *(one.name.casefold() for one in stations_of(connection) if one.group == group)}
+        return {
+            group.casefold(),
+            *(station.name.casefold() for station in stations_of(connection, schema.stations.c.group == group)),
+        }
 
 
 def belongs(places: set[str] | None, *names: str | None) -> bool:

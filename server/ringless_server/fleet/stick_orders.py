@@ -1,7 +1,6 @@
 """Putting every station's orders, and the bundles that they name, on a USB stick."""
 
 import shutil
-import time
 from pathlib import Path
 
 from ringless_server.fleet.deployments import due_to, history
@@ -12,7 +11,6 @@ from ringless_shared.errors import RinglessError
 from ringless_shared.io import durable
 from ringless_shared.io.folders import inside
 from ringless_shared.protocol import bundle, stick
-from ringless_shared.protocol.signed import sign
 
 
 def _put_bundle(study: Study, name: str, target: Path) -> None:
@@ -26,30 +24,21 @@ def put_orders(study: Study, root: Path) -> list[str]:
     if not root.is_dir():
         raise RinglessError(f"{root} is not a folder")
     ours = stick.study_folder(root, study.keys.public).name
-    orders, bundles, for_older = (
-        inside(root, Path(ours, part)) for part in (stick.ORDERS, stick.BUNDLES, stick.BUNDLE)
-    )
-    for folder in (orders, bundles, for_older):
+    orders, bundles = (inside(root, Path(ours, part)) for part in (stick.ORDERS, stick.BUNDLES))
+    for folder in (orders, bundles):
         shutil.rmtree(folder, ignore_errors=True)
     with study.store.connect() as connection:
-        deployments, stations = history(connection), [one for one in stations_of(connection) if not one.revoked]
-    names, older = set(), set()
+        deployments = history(connection)
+        stations = [station for station in stations_of(connection) if not station.revoked]
+    names = set()
     for station in stations:
         own = other_orders(study, station)
         if deployment := due_to(deployments, station, by_stick=True):
             serial = serial_for(study, station, deployment)
             own["bundle"] = bundle_order(study, station.name, serial, study.bundles / deployment.bundle)
             names.add(deployment.bundle)
-        if station.heartbeat and station.heartbeat.serial is None:
-            older.add(deployment and deployment.bundle)
         for kind, order in own.items():
             durable.write(orders / f"{station.name}.{kind}", order)
     for name in names:
         _put_bundle(study, name, bundles / name)
-    # Stations before 0.3.0 all take the same one.
-    if len(older) == 1 and (name := older.pop()):
-        _put_bundle(study, name, for_older)
-        durable.write(
-            for_older / stick.DELIVERY, sign(stick.Delivery(bundle=name, utc=time.time()), study.keys.signing)
-        )
     return sorted(names)

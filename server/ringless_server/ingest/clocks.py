@@ -3,16 +3,27 @@
 Within a boot the monotonic time is right, so one moment of known time dates everything before it.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, select
 
 from ringless_server.db import schema
 from ringless_server.db.changed_days import touch
 from ringless_server.study.folder import Study
-from ringless_shared.records import Record, Stamp, Visit
+from ringless_shared.records import Identification, Record, Stamp, Visit
 
 _fixes = schema.clock_fixes
+
+
+class _Fix(NamedTuple):
+    monotonic: float
+    utc: float
+
+
+def stamp_of(record: Record) -> Stamp | None:
+    if isinstance(record, Identification):
+        return None
+    return record.start if isinstance(record, Visit) else record.stamp
 
 
 class Fixes:
@@ -20,17 +31,18 @@ class Fixes:
 
     def __init__(self, study: Study, connection: Connection, station: str) -> None:
         self._study, self._connection, self._station = study, connection, station
-        self._latest: dict[str, Any] = {}
+        self._latest: dict[str, _Fix | None] = {}
 
-    def _of(self, boot: str) -> Any:
+    def _of(self, boot: str) -> _Fix | None:
         if boot not in self._latest:
-            query = select(_fixes).where(_fixes.c.station == self._station, _fixes.c.boot == boot)
-            self._latest[boot] = self._connection.execute(query.order_by(_fixes.c.monotonic.desc()).limit(1)).first()
+            query = select(*_fixes.c[_Fix._fields]).where(_fixes.c.station == self._station, _fixes.c.boot == boot)
+            row = self._connection.execute(query.order_by(_fixes.c.monotonic.desc()).limit(1)).first()
+            self._latest[boot] = _Fix(*row) if row else None
         return self._latest[boot]
 
     def corrected(self, record: Record) -> Record:
         field = "start" if isinstance(record, Visit) else "stamp"
-        stamp: Stamp | None = getattr(record, field, None)
+        stamp = stamp_of(record)
         if stamp and (fix := self._of(stamp.boot)) and (stamp.monotonic < fix.monotonic or not stamp.synchronised):
             true = {"utc": max(0, stamp.monotonic + fix.utc - fix.monotonic), "synchronised": True}
             return record.model_copy(update={field: stamp.model_copy(update=true)})
@@ -39,6 +51,7 @@ class Fixes:
     def correct_stored(self, boot: str) -> None:
         """Files keep the names that they were stored under."""
         fix = self._of(boot)
+        assert fix
         for table in (schema.reads, schema.visits, schema.pictures, schema.sounds):
             wrong = (table.c.monotonic < fix.monotonic) | ~table.c.synchronised
             these = (table.c.station == self._station) & (table.c.boot == boot) & wrong
@@ -49,17 +62,12 @@ class Fixes:
             )
             days = [{"key": key, "true_day": self._study.local(utc).date()} for key, utc in changed]
             if days:
-                first, last = (self._study.local(one).date() for one in before)
+                first, last = (self._study.local(utc).date() for utc in before)
                 known = select(schema.days.c.day).where(
                     schema.days.c.station == self._station, schema.days.c.day.between(first, last)
                 )
-                touch(
-                    self._connection,
-                    (
-                        (self._station, one)
-                        for one in (*self._connection.scalars(known), *(one["true_day"] for one in days))
-                    ),
-                )
+                affected = {*self._connection.scalars(known), *(day["true_day"] for day in days)}
+                touch(self._connection, ((self._station, day) for day in affected))
             if days and "day" in table.c:
                 dated = table.update().where(table.c.id == bindparam("key")).values(day=bindparam("true_day"))
                 self._connection.execute(dated, days)

@@ -19,7 +19,7 @@ from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError, explain
 from ringless_shared.protocol import messages
 from ringless_shared.protocol.link import Link
-from ringless_shared.protocol.messages import MAX_MESSAGE_BYTES, Batch, Heartbeat, Held, Recordings, Time
+from ringless_shared.protocol.messages import HEARTBEAT, MAX_MESSAGE_BYTES, Batch, Held, Recordings, Time
 from ringless_shared.protocol.transfer import Chunk
 from ringless_shared.systemd import notify
 
@@ -86,7 +86,7 @@ class Exchange:
         notify("WATCHDOG=1")
         with self._study.store.connect() as connection:
             stations = stations_of(connection)
-        self._admitted = {one.name for one in stations if not one.revoked}
+        self._admitted = {station.name for station in stations if not station.revoked}
         try:
             self._rollout.review(stations)
             mark_visits(self._study, 50)
@@ -108,7 +108,7 @@ class Exchange:
 
     def _receive(self, station: str, kind: str, payload: bytes) -> None:
         if kind == "heartbeat":
-            storing.store_heartbeat(self._study, station, Heartbeat.model_validate_json(payload))
+            storing.store_heartbeat(self._study, station, HEARTBEAT.validate_json(payload))
             if wanted := nights.wanted_from(self._study, station):
                 self._send(station, "wanted", Recordings(ids=wanted))
         elif kind == "time":

@@ -7,8 +7,9 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 from pydantic import ValidationError
 from sqlalchemy import Connection, Table, bindparam, func, select
@@ -18,12 +19,12 @@ from ringless_server.db import schema
 from ringless_server.db.changed_days import touch, touch_media
 from ringless_server.db.store import add_new
 from ringless_server.fleet.roster import ONLINE_SECONDS
-from ringless_server.ingest.clocks import Fixes
+from ringless_server.ingest.clocks import Fixes, stamp_of
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError, explain
 from ringless_shared.io import durable
 from ringless_shared.io.media_names import picture_name, sound_name
-from ringless_shared.protocol.messages import Batch, Heartbeat, Held, Receipt
+from ringless_shared.protocol.messages import AnyHeartbeat, Batch, Held, Receipt
 from ringless_shared.protocol.transfer import Chunk, receive
 from ringless_shared.records import RECORD, ClockFix, Identification, Picture, Read, Record, Sound
 
@@ -40,6 +41,19 @@ _FILES = {
 }
 
 
+class _File(NamedTuple):
+    """What the database knows of a picture's or a sound's file."""
+
+    table: Table
+    id: str
+    station: str
+    path: str
+    size: int
+    sha256: str
+    arrived: float | None
+    day: date
+
+
 def set_aside(study: Study, station: str, content: bytes, reason: str) -> None:
     """The oldest make way, so that one station cannot fill the disk."""
     folder = study.folder / "refused" / station
@@ -53,8 +67,9 @@ def set_aside(study: Study, station: str, content: bytes, reason: str) -> None:
     durable.write(path.with_suffix(".reason"), reason.encode(errors="replace"))
 
 
-def _row(study: Study, record: Record, station: str) -> tuple[Table, dict[str, Any]]:
-    row: dict[str, Any] = record.model_dump(mode="json", exclude={"kind"}) | {"station": station}
+def _row(study: Study, record: Record, station: str) -> tuple[Table, dict[str, object]]:
+    row = record.model_dump(mode="json", exclude={"kind"})
+    row["station"] = station
     if isinstance(record, Identification):
         return schema.identifications, row
     if isinstance(record, Picture):
@@ -79,25 +94,25 @@ def _store(study: Study, connection: Connection, station: str, records: list[Rec
     fixes = Fixes(study, connection, station)
     for boot in {fix.stamp.boot for fix in news}:
         fixes.correct_stored(boot)
-    rows: dict[Table, list[dict[str, Any]]] = defaultdict(list)
-    for record in (record for record in records if not isinstance(record, ClockFix)):
-        table, row = _row(study, fixes.corrected(record), station)
+    rows: dict[Table, list[dict[str, object]]] = defaultdict(list)
+    records = [fixes.corrected(record) for record in records if not isinstance(record, ClockFix)]
+    for record in records:
+        table, row = _row(study, record, station)
         rows[table].append(row)
         if isinstance(record, Picture) and record.individual:
             rows[schema.labels].append({"picture": record.id, "individual": record.individual, "source": "enclosure"})
         if isinstance(record, Sound) and record.call:
-            rows[schema.replaced_calls] += [{"call": one, "station": station} for one in record.call.replaces]
+            rows[schema.replaced_calls] += [{"call": call, "station": station} for call in record.call.replaces]
     for table, values in rows.items():
         add_new(connection, table, values)
     # An identification, or a call that replaces another, changes the day of what it speaks of.
-    about = {
-        schema.pictures: [one["picture"] for one in rows[schema.identifications]],
-        schema.sounds: [one["call"] for one in rows[schema.replaced_calls]],
-    }
-    for table, keys in about.items():
-        touch_media(connection, table, keys)
-    minutes = {one["utc"] // 60 for values in rows.values() for one in values if "utc" in one}
-    touch(connection, ((station, study.local(60 * one).date()) for one in minutes))
+    touch_media(
+        connection, schema.pictures, [record.picture for record in records if isinstance(record, Identification)]
+    )
+    calls = [record.call for record in records if isinstance(record, Sound) and record.call]
+    touch_media(connection, schema.sounds, [replaced for call in calls for replaced in call.replaces])
+    minutes = {stamp.utc // 60 for record in records if (stamp := stamp_of(record))}
+    touch(connection, ((station, study.local(60 * minute).date()) for minute in minutes))
 
 
 def _valid(study: Study, station: str, batch: Batch) -> tuple[list[Record], list[str]]:
@@ -115,8 +130,8 @@ def _valid(study: Study, station: str, batch: Batch) -> tuple[list[Record], list
 
 def _already_here(connection: Connection, station: str, records: list[Record]) -> list[str]:
     """Of the records' files. A station that sends everything again is spared these."""
-    files = _file_records(connection, {one.id for one in records if isinstance(one, Picture | Sound)})
-    return [key for (whose, key), (_, file) in files.items() if whose == station and file.arrived]
+    files = _file_records(connection, {record.id for record in records if isinstance(record, Picture | Sound)})
+    return [key for (whose, key), file in files.items() if whose == station and file.arrived]
 
 
 def store_batches(study: Study, batches: Sequence[tuple[str, Batch]]) -> list[tuple[str, Receipt, list[str]]]:
@@ -150,21 +165,23 @@ def store_records(study: Study, station: str, batch: Batch) -> Receipt:
     return store_batches(study, [(station, batch)])[0][1]
 
 
-def _file_records(connection: Connection, keys: set[str]) -> dict[tuple[str, str], tuple[Table, Any]]:
+def _file_records(connection: Connection, keys: set[str]) -> dict[tuple[str, str], _File]:
     """By station and id."""
-    found: dict[tuple[str, str], tuple[Table, Any]] = {}
+    found: dict[tuple[str, str], _File] = {}
     for table, query in _FILES.items():
         if lacking := keys - {key for _, key in found}:
-            found |= {(row.station, row.id): (table, row) for row in connection.execute(query, {"keys": list(lacking)})}
+            found |= {
+                (row.station, row.id): _File(table, *row) for row in connection.execute(query, {"keys": list(lacking)})
+            }
     return found
 
 
-def _note_arrivals(study: Study, files: list[tuple[Table, Any]]) -> None:
-    if new := [(table, file.id) for table, file in files if file.arrived is None]:
+def _note_arrivals(study: Study, files: list[_File]) -> None:
+    if new := [file for file in files if file.arrived is None]:
         with study.store.begin() as connection:
-            touch(connection, ((file.station, file.day) for _, file in files))
-            for table in {table for table, _ in new}:
-                these = table.update().where(table.c.id.in_([key for own, key in new if own is table]))
+            touch(connection, ((file.station, file.day) for file in files))
+            for table in {file.table for file in new}:
+                these = table.update().where(table.c.id.in_([file.id for file in new if file.table is table]))
                 connection.execute(
                     these.values(arrived=time.time(), **{"request": None} if "request" in table.c else {})
                 )
@@ -186,11 +203,10 @@ def store_chunks(study: Study, chunks: Sequence[tuple[str, Chunk]]) -> list[tupl
     held: dict[tuple[str, str], int] = {}
     for station, chunk in chunks:
         held[station, chunk.key] = 0
-        if known := files.get((station, chunk.key)):
-            file = known[1]
+        if file := files.get((station, chunk.key)):
             partial, target = study.media / ".incoming" / file.id, study.media / file.path
             held[station, chunk.key] = receive(chunk, partial, target, file.size, file.sha256)
-    _note_arrivals(study, [files[one] for one, size in held.items() if one in files and size == files[one][1].size])
+    _note_arrivals(study, [file for key, file in files.items() if held.get(key) == file.size])
     return [
         (station, Held(key=key, size=size, lost=(station, key) not in files)) for (station, key), size in held.items()
     ]
@@ -199,27 +215,26 @@ def store_chunks(study: Study, chunks: Sequence[tuple[str, Chunk]]) -> list[tupl
 def store_file(study: Study, station: str, key: str, source: Path) -> Literal["had", "new", "damaged", "absent"]:
     """A record's file, all at once."""
     with study.store.connect() as connection:
-        known = _file_records(connection, {key}).get((station, key))
-    if known and known[1].arrived and (study.media / known[1].path).exists():
+        file = _file_records(connection, {key}).get((station, key))
+    if file and file.arrived and (study.media / file.path).exists():
         return "had"
-    if known is None or not source.is_file():
+    if file is None or not source.is_file():
         return "absent"
-    file = known[1]
     if source.stat().st_size != file.size or hashlib.sha256(content := source.read_bytes()).hexdigest() != file.sha256:
         return "damaged"
     if not (study.media / file.path).exists():
         durable.write(study.media / file.path, content)
     (study.media / ".incoming" / file.id).unlink(missing_ok=True)
-    _note_arrivals(study, [known])
+    _note_arrivals(study, [file])
     return "new"
 
 
-def store_heartbeat(study: Study, station: str, heartbeat: Heartbeat, carried_since: float | None = None) -> None:
+def store_heartbeat(study: Study, station: str, heartbeat: AnyHeartbeat, carried_since: float | None = None) -> None:
     """One that came on a stick does not replace a later one, nor make its station look online."""
     this = schema.stations.update().where(schema.stations.c.name == station)
-    seen = time.time()
+    heard = time.time()
     if carried_since is not None:
-        seen = min(carried_since, seen - ONLINE_SECONDS)
-        this = this.where(func.coalesce(schema.stations.c.last_seen, 0) < seen)
+        heard = min(carried_since, heard - ONLINE_SECONDS)
+        this = this.where(func.coalesce(schema.stations.c.last_seen, 0) < heard)
     with study.store.begin() as connection:
-        connection.execute(this.values(last_seen=seen, heartbeat=heartbeat.model_dump(mode="json")))
+        connection.execute(this.values(last_seen=heard, heartbeat=heartbeat.model_dump(mode="json")))

@@ -7,12 +7,12 @@ from dataclasses import asdict, dataclass
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
-from sqlalchemy import Column, ColumnElement, Connection, Row, Table, func, select
+from sqlalchemy import Column, ColumnElement, Connection, Table, func, select
 
 from ringless_server.db import schema
 from ringless_server.evaluation.drift import drift
 from ringless_server.evidence.miss_rate import ASK_FOR_BOXES, HIGH_MISS_RATE, live_miss_rate
-from ringless_server.fleet.deployments import deployed, due_to, history, line_of, mark_of
+from ringless_server.fleet.deployments import Deployment, deployed, due_to, history, line_of, mark_of
 from ringless_server.fleet.nights import GONE, WANTED
 from ringless_server.fleet.roster import Station, stations_of
 from ringless_server.monitoring.digest import counts_by_station
@@ -67,20 +67,18 @@ class BundleState:
     switching: bool
 
 
-def bundle_state(station: Station, deployments: Sequence[Row]) -> BundleState:
+def bundle_state(station: Station, deployments: Sequence[Deployment]) -> BundleState:
     line, beat = line_of(deployments, station.group), station.heartbeat
     wanted, running, switching, remark = line[0].bundle if line else None, (beat and beat.running) or "none", False, ""
     # A refusal is old news once there is a newer order.
-    current = (
-        beat and line and (beat.serial is None or (station.ordered, station.serial) == (mark_of(line[0]), beat.serial))
-    )
-    if wanted is None or station.revoked:
+    current = beat and line and (station.ordered, station.serial) == (mark_of(line[0]), beat.serial)
+    if wanted is None or station.revoked or station.outdated:
         pass
     elif running == wanted:
         remark = "as the canary" if line[0].on_trial and line[0].canary == station.name else ""
     elif beat and beat.refusal and ((current and beat.refusal.bundle == wanted) or beat.refusal.bundle == UNREADABLE):
         remark = f"refused {wanted}: {beat.refusal.reason}"
-    elif beat and station.ordered == mark_of(line[0]) and (beat.serial or 0) > station.serial:
+    elif beat and station.ordered == mark_of(line[0]) and beat.serial > station.serial:
         remark = "by an order later than this study knows of; `ringless deploy` overrules it"
     elif not station.online:
         remark = f"{wanted} follows when it connects"
@@ -93,6 +91,8 @@ def bundle_state(station: Station, deployments: Sequence[Row]) -> BundleState:
 
 
 def on_orders(station: Station) -> list[str]:
+    if station.outdated:
+        return station.outdated.describe()
     heard, lines = station.heartbeat.settings if station.heartbeat else SettingsState(), []
     if station.changes_serial > heard.serial or heard.trying:
         lines.append(f"new settings {'are on trial' if heard.trying else 'are on their way'}")

@@ -2,8 +2,9 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import Field, ValidationError, model_validator
 
 from ringless_shared.errors import RinglessError, explain
@@ -12,9 +13,6 @@ from ringless_shared.io import durable
 from ringless_shared.protocol.messages import Offer
 from ringless_shared.protocol.signed import is_signed
 from ringless_shared.records import Name, Sha256
-
-if TYPE_CHECKING:
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 FORMAT = 2
 MANIFEST = "manifest.json"
@@ -116,7 +114,7 @@ class File(Frozen):
 
 
 class Manifest(Models):
-    format: Literal[1, 2] = 1
+    format: Literal[1, 2] = 2
     name: FileName
     created: str
     files: dict[FileName, File]
@@ -128,8 +126,8 @@ class Manifest(Models):
         return self
 
 
-def seal(folder: Path, manifest: Manifest, key: "Ed25519PrivateKey") -> None:
-    text = manifest.model_dump_json(indent=2, exclude={"detector", "voices"} if manifest.format == 1 else None)
+def seal(folder: Path, manifest: Manifest, key: Ed25519PrivateKey) -> None:
+    text = manifest.model_dump_json(indent=2)
     write_offer(folder, Offer(manifest=text, signature=key.sign(text.encode()).hex()))
 
 

@@ -7,7 +7,6 @@ import time
 import uuid
 from collections.abc import Iterator
 from itertools import cycle
-from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
@@ -25,7 +24,8 @@ def _on_the_wire(topic: str, payload: bytes | bytearray) -> int:
     return round(1.06 * len(payload)) + len(topic) + 200
 
 
-def _send_at_once(wire: Any) -> None:
+def _send_at_once(_client: Client, _data: object, wire: object) -> None:
+    assert isinstance(wire, socket.socket)
     wire.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
@@ -86,7 +86,7 @@ class Link:
         # Brokers let whoever presents a client id evict its holder, so it must not be guessable.
         client = Client(CallbackAPIVersion.VERSION2, client_id=uuid.uuid4().hex[:23])
         client.username_pw_set(access.username, access.password)
-        client.on_socket_open = lambda _client, _data, wire: _send_at_once(wire)
+        client.on_socket_open = _send_at_once
         client.on_connect = self._on_connect
         client.on_subscribe = self._on_subscribe
         client.on_message = lambda _client, _data, message: self._inbox.append(message)
@@ -106,14 +106,14 @@ class Link:
             self._client = client
             self.bytes += _HANDSHAKE_BYTES
 
-    def _on_connect(self, client: Client, _data: Any, _flags: Any, reason: ReasonCode, _more: Any) -> None:
+    def _on_connect(self, client: Client, _data: object, _flags: object, reason: ReasonCode, _more: object) -> None:
         if reason.is_failure:
             self.problem = f"it refused {self._access.username}: {reason}"
             log.error("The broker %s", self.problem.removeprefix("it "))
         else:
             client.subscribe(self._subscription)
 
-    def _on_subscribe(self, _client: Client, _data: Any, _id: int, reasons: list[ReasonCode], _more: Any) -> None:
+    def _on_subscribe(self, _client: Client, _data: object, _id: int, reasons: list[ReasonCode], _more: object) -> None:
         if reasons[0].is_failure:
             log.error("The broker does not let %s read %s", self._access.username, self._subscription)
             return

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import ConfigDict, Field, JsonValue, TypeAdapter
 
 from ringless_shared.frozen import Frozen
 from ringless_shared.records import Id, Name, Seconds, Sha256, TimeSource
@@ -20,7 +20,7 @@ UNREADABLE = "?"
 """Stands for the name of a refused bundle whose manifest could not be trusted."""
 
 Up = Literal["records", "chunk", "held", "heartbeat", "gone", "time"]
-Down = Literal["receipt", "stored", "chunk", "held", "bundle", "offer", "settings", "resend", "wanted", "time"]
+Down = Literal["receipt", "stored", "chunk", "held", "bundle", "settings", "resend", "wanted", "time"]
 Serial = Annotated[int, Field(ge=0, lt=2**62)]
 
 
@@ -122,15 +122,17 @@ class Heartbeat(Frozen):
     """What is wrong with each, or None."""
 
     dropped: dict[Name, int] = Field({}, max_length=50)
-    """What was given up for lack of room or time, since the station's first day."""
+    """What was given up for lack of space or time, since the station's first day."""
 
     days_left: float | None = None
     clock: TimeSource | None = None
     celsius: float | None = None
     under_voltage: bool | None = None
     versions: dict[Name, Name] = Field({}, max_length=20)
-    serial: Serial | None = None
-    """Of the latest order for a bundle. Stations before 0.3.0 take no orders."""
+    """Of its software, and under `board` the model of the computer."""
+
+    serial: Serial
+    """Of the latest order for a bundle."""
 
     steady: Name | None = None
     resent: Serial = 0
@@ -138,12 +140,10 @@ class Heartbeat(Frozen):
 
     def describe(self) -> list[str]:
         """For a person to read."""
-        days = "" if self.days_left is None else f", room for {self.days_left:.0f} days with nothing delivered"
+        days = "" if self.days_left is None else f", space for {self.days_left:.0f} days with nothing delivered"
         warmth = "" if self.celsius is None else f"; {self.celsius:.0f} °C"
         faults = [f"FAULT in {part}: {fault}" for part, fault in self.parts.items() if fault]
-        # Stations on 0.1.0 report on their reader alone.
-        faults += ["FAULT: no reader"] * (not self.parts and not self.reader)
-        given_up = {"pictures not taken for lack of room": self.not_taken} | self.dropped
+        given_up = {"pictures not taken for lack of space": self.not_taken} | self.dropped
         return [
             f"{self.unsent} to send, {self.unrecognised} to recognise; {self.free_bytes / 1e9:.1f} GB free{days}",
             f"Ringless {self.version}{f'; time from {self.clock}' if self.clock else ''}{warmth}",
@@ -153,14 +153,34 @@ class Heartbeat(Frozen):
         ]
 
     def _on_listening(self) -> list[str]:
-        if (ear := self.listening) is None:
+        if (microphone := self.listening) is None:
             return []
-        state = "down" if ear.fault else "recording" if ear.recording else "resting"
+        state = "down" if microphone.fault else "recording" if microphone.recording else "resting"
         counts = {
             "recordings waiting to be scanned": self.unscanned,
-            "minutes not recorded for lack of room": ear.not_recorded,
+            "minutes not recorded for lack of space": microphone.not_recorded,
         }
         return [
-            f"Microphone: {state}; so far {ear.overruns} overruns, {ear.stalls} stalls, {ear.silences} dead silences",
+            f"Microphone: {state}; so far {microphone.overruns} overruns, {microphone.stalls} stalls, "
+            f"{microphone.silences} dead silences",
             *(f"{count} {what}" for what, count in counts.items() if count),
         ]
+
+
+class OutdatedHeartbeat(Frozen):
+    """From a station that is too old to take orders, which shows in its having no serial. Only its version is read."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    version: Name
+    serial: None = None
+
+    def describe(self) -> list[str]:
+        return [
+            f"It runs Ringless {self.version}, which is too old for this server. Its records are still stored, but it "
+            "gets no bundles or settings. Upgrade it with a new card or over SSH, as docs/image.md describes."
+        ]
+
+
+AnyHeartbeat = Heartbeat | OutdatedHeartbeat
+HEARTBEAT: TypeAdapter[AnyHeartbeat] = TypeAdapter(AnyHeartbeat, config=ConfigDict(defer_build=True))

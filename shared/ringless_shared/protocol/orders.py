@@ -1,6 +1,6 @@
 """What the server tells one station to do. Each order is signed, and has a serial that only ever rises."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
@@ -45,9 +45,6 @@ class Resend(Order):
     """The server may have lost what it once confirmed."""
 
 
-Kind = TypeVar("Kind", bound=Order)
-
-
 def read_order[Kind: Order](kind: type[Kind], line: bytes, settings: StationSettings) -> Kind:
     order = read_signed(kind, line, settings.public_key)
     if order.station != settings.name:
@@ -55,9 +52,9 @@ def read_order[Kind: Order](kind: type[Kind], line: bytes, settings: StationSett
     return order
 
 
-def _place(values: dict[str, Any], name: str) -> tuple[Any, str]:
+def _place(values: dict[str, JsonValue], name: str) -> tuple[dict[str, JsonValue], str]:
     *tables, last = name.split(".")
-    place: Any = values
+    place: JsonValue = values
     for table in tables:
         place = place.get(table) if isinstance(place, dict) else None
         if isinstance(place, list) and len(place) == 1:
@@ -75,7 +72,7 @@ def value_of(settings: StationSettings, name: str) -> JsonValue:
 def changed(settings: StationSettings, changes: dict[str, JsonValue]) -> StationSettings:
     values = settings.model_dump(mode="json")
     for name, value in changes.items():
-        if any(f"{name}.".startswith(f"{one}.") or one.startswith(f"{name}.") for one in SET_ON_THE_CARD):
+        if any(f"{name}.".startswith(f"{fixed}.") or fixed.startswith(f"{name}.") for fixed in SET_ON_THE_CARD):
             raise RinglessError(f"{name} can be changed only in the file on the station's card")
         place, last = _place(values, name)
         place[last] = value

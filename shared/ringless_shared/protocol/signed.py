@@ -1,28 +1,21 @@
 """Messages that only the study's server can have written."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeVar
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from ringless_shared.errors import RinglessError
 from ringless_shared.frozen import Frozen
 
-if TYPE_CHECKING:
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-Signed = TypeVar("Signed", bound=Frozen)
-
-
-def sign(message: Frozen, key: "Ed25519PrivateKey") -> bytes:
+def sign(message: Frozen, key: Ed25519PrivateKey) -> bytes:
     """One line."""
     text = message.model_dump_json().encode()
     return key.sign(text).hex().encode() + b" " + text + b"\n"
 
 
 def is_signed(text: bytes, signature: str, public_key: str) -> bool:
-    # Every command loads this module, and few check a signature.
-    from cryptography.exceptions import InvalidSignature
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-
     try:
         Ed25519PublicKey.from_public_bytes(bytes.fromhex(public_key)).verify(bytes.fromhex(signature), text)
     except (InvalidSignature, ValueError):

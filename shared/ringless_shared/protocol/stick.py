@@ -6,7 +6,6 @@ ringless-STUDY/STATION/station.json      who it is and how it is
                        answers.jsonl     the server's receipts, signed
 ringless-STUDY/orders.d/STATION.KIND     the server's orders, signed
 ringless-STUDY/bundles.d/NAME/           the files of the bundles that they name
-ringless-STUDY/bundle.d/                 for stations before 0.3.0: their bundle, and `delivery.json`, signed
 """
 
 from pathlib import Path
@@ -15,10 +14,10 @@ from typing import Literal
 from pydantic import Field
 
 from ringless_shared.frozen import Frozen
-from ringless_shared.protocol.messages import Heartbeat
-from ringless_shared.records import STATION_NAME, Id, Name
+from ringless_shared.protocol.messages import AnyHeartbeat
+from ringless_shared.records import STATION_NAME, Id
 
-STATION, ANSWERS, DELIVERY, BUNDLE = "station.json", "answers.jsonl", "delivery.json", "bundle.d"
+STATION, ANSWERS = "station.json", "answers.jsonl"
 ORDERS, BUNDLES = "orders.d", "bundles.d"
 RECORDS = "records-*.jsonl"
 
@@ -28,7 +27,7 @@ class Visited(Frozen):
     name: str = Field(pattern=f"^{STATION_NAME.pattern}$")
     public_key: str
     utc: float
-    heartbeat: Heartbeat
+    heartbeat: AnyHeartbeat
 
 
 class Answer(Frozen):
@@ -38,13 +37,6 @@ class Answer(Frozen):
     records: list[Id] = []
     files: list[Id] = []
     wanted: list[Id] = []
-
-
-class Delivery(Frozen):
-    """`utc` lets a station pass over a stick that is older than the last."""
-
-    bundle: Name
-    utc: float
 
 
 def study_folder(stick: Path, public_key: str) -> Path:

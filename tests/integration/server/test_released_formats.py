@@ -15,7 +15,8 @@ from ringless_server.fleet.deployments import deployed
 from ringless_server.registry.bundles import choose_bundle
 from ringless_server.registry.provenance import read_provenance
 from ringless_server.study.folder import Study
-from ringless_shared.protocol.messages import Heartbeat
+from ringless_shared.protocol.bundle import read_manifest
+from ringless_shared.protocol.messages import Offer
 from ringless_shared.protocol.stick import Visited
 from ringless_shared.settings import files as settings
 from ringless_shared.settings.station import StationSettings
@@ -93,13 +94,21 @@ def test_a_study_with_schema_0001_and_a_station_that_knows_no_sound(tmp_path, ri
     assert "oak: never seen; 1 reads" in ringless("status", "--study", tmp_path)
     assert rows(Study(tmp_path), schema.sounds) == []
     assert rows(Study(tmp_path), schema.reads)[0].in_view
-    assert Heartbeat(**beat).listening is None
+    assert "0.1.0, which is too old" in ringless("status", "--study", tmp_path)
 
 
-def test_a_bundle_with_no_sound_is_still_of_format_1(trained):
+def test_a_manifest_of_format_1(study):
+    finder = {"model": "finder.onnx", "input": {"width": 320, "height": 320}, "threshold": 0.5, "doubt": 0.2}
+    files = {"finder.onnx": {"sha256": "a" * 64, "size": 1}}
+    old = {"finder": finder, "sight": None, "format": 1, "name": "0001-abcdef", "created": "2026", "files": files}
+    offer = Offer(manifest=json.dumps(old), signature=study.keys.signing.sign(json.dumps(old).encode()).hex())
+    manifest = read_manifest(offer, study.keys.public)
+    assert (manifest.finder.input.width, manifest.detector, manifest.voices) == (320, None, {})
+
+
+def test_a_report_of_format_1(trained):
     folder = choose_bundle(trained, None)
-    manifest, report = (json.loads((folder / name).read_text()) for name in ("manifest.json", "report.json"))
-    assert (manifest["format"], set(manifest)) == (1, {"format", "name", "created", "finder", "sight", "files"})
+    report = json.loads((folder / "report.json").read_text())
     (folder / "report.json").write_text(json.dumps({"format": 1, "finder": report["finder"], "sight": report["sight"]}))
     assert len(read_provenance(folder).parts) == 2
 
@@ -120,4 +129,4 @@ def test_a_stick_of_format_1():
     beat = {"version": "0.2.0", "reader": True, "running": None, "received": None, "refusal": None}
     beat |= dict.fromkeys(("unsent", "unrecognised", "not_taken", "free_bytes"), 0)
     visited = {"format": 1, "name": "oak", "public_key": "a" * 64, "utc": 1, "heartbeat": beat}
-    assert Visited.model_validate_json(json.dumps(visited)).heartbeat.serial is None
+    assert Visited.model_validate_json(json.dumps(visited)).heartbeat.version == "0.2.0"

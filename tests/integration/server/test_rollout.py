@@ -17,7 +17,7 @@ from ringless_server.ingest import storing
 from ringless_server.registry.bundles import choose_bundle
 from ringless_server.study.settings import RolloutSettings
 from ringless_shared.protocol import bundle
-from ringless_shared.protocol.messages import Offer, Refusal
+from ringless_shared.protocol.messages import OutdatedHeartbeat, Refusal
 from ringless_shared.protocol.orders import RunBundle
 from ringless_shared.protocol.signed import read_signed
 from scaffold import a_heartbeat, a_station, altered, publish, wait_for, with_settings
@@ -46,10 +46,10 @@ class Fleet:
             stations = stations_of(connection)
         rollout.review(stations)
         for station, kind, line in rollout.due(time.monotonic()):
-            order = read_signed(RunBundle, line, self.study.keys.public) if kind == "bundle" else None
-            name = bundle.read_manifest(order.offer if order else Offer.model_validate_json(line), None).name
-            assert not order or order.serial >= self.heard.get(station, (0, 0))[1]
-            self.heard[station], told[station] = (name, order and order.serial), int(name[:4]) - 1
+            order = read_signed(RunBundle, line, self.study.keys.public)
+            name = bundle.read_manifest(order.offer, None).name
+            assert kind == "bundle" and order.serial >= self.heard.get(station, (0, 0))[1]
+            self.heard[station], told[station] = (name, order.serial), int(name[:4]) - 1
         return told
 
 
@@ -65,8 +65,20 @@ def test_a_canary_goes_first_and_a_station_that_was_away_catches_up(any_study, r
     fleet.runs("elm")
     assert fleet.orders() == {"ash": 0}
     fleet.runs("ash")
-    fleet.beat("oak", serial=None)
-    assert fleet.orders() == {"oak": 0}, "a station on an earlier release is offered it as before"
+    fleet.beat("oak")
+    assert fleet.orders() == {"oak": 0}
+
+
+def test_a_station_that_is_too_old_is_named_with_what_to_do_and_gets_no_orders(study, ringless):
+    fleet, here = Fleet(study, ash="", oak=""), ["--study", study.folder]
+    fleet.beat("ash")
+    storing.store_heartbeat(study, "oak", OutdatedHeartbeat(version="0.2.0"))
+    deploy(study, fleet.bundles[0], at_once=True)
+    assert fleet.orders() == {"ash": 0}
+    assert "0.2.0, which is too old" in ringless("status", *here).partition("Station oak: last seen")[2]
+    assert "Upgrade it" in ringless("station", "set", "oak", "visit_gap=3", *here, fails=True)
+    fleet.beat("oak")
+    assert fleet.orders()["oak"] == 0 and "too old" not in ringless("status", *here)
 
 
 def test_a_bundle_that_its_canary_refuses_reaches_nobody_else_and_is_not_deployed_again(any_study, ringless):
