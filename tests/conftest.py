@@ -15,9 +15,7 @@ from gpiozero.pins.mock import MockFactory
 from hypothesis import settings
 
 from benchmarks.harness import copy_of
-from ringless_models.training_settings import DetectorSettings, FinderSettings, SightSettings, VoiceSettings
 from ringless_server.cli import main
-from ringless_server.demo.season import draw_season
 from ringless_server.study.folder import Study
 from scaffold import KNOWN, STRANGERS, make_study
 
@@ -64,24 +62,20 @@ def any_study(request, tmp_path):
 
 
 def _once(tmp_path_factory, name, make):
-    """A folder that is made once, though the tests run in several processes."""
+    """A folder that is made once, though the tests run in several processes.
+
+    With RINGLESS_TEST_CACHE set to a folder, it is kept there for later runs, until you delete it.
+    """
     base = tmp_path_factory.getbasetemp()
-    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    folder = Path(os.environ.get("RINGLESS_TEST_CACHE", shared)).absolute() / name
     with FileLock(f"{folder}.lock"):
-        if not (folder / "made").exists():
+        if not (folder / "complete").exists():
+            shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             make(folder)
-            (folder / "made").touch()
+            (folder / "complete").touch()
     return folder
-
-
-def pytest_collection_modifyitems(items):
-    """Each of two processes starts on one half of the list, and so trains one of the slow fixtures."""
-    hearing = [item for item in items if "heard" in item.fixturenames]
-    seeing = [item for item in items if "trained" in item.fixturenames and item not in hearing]
-    rest = [item for item in items if item not in hearing and item not in seeing]
-    half = len(items) // 2 - len(seeing)
-    items[:] = [*seeing, *rest[: max(0, half)], *hearing, *rest[max(0, half) :]]
 
 
 @pytest.fixture
@@ -117,6 +111,8 @@ def ringless(capsys, monkeypatch):
 
 
 def _draw_seasons(folder):
+    from constructed.pictures import draw_season
+
     first = date(2025, 5, 1)
     for feeder, name in enumerate(("north", "south")):
         draw_season(folder / name, feeder, KNOWN, [first + timedelta(day) for day in range(4)], 3, crowds=0.12)
@@ -128,48 +124,40 @@ def _draw_seasons(folder):
 
 @pytest.fixture(scope="session")
 def seasons(tmp_path_factory):
-    """Drawn birds: four days at each of two feeders, and a later day with strangers."""
+    """Birds from `constructed.pictures`: four days at each of two feeders, and a later day with strangers."""
     return _once(tmp_path_factory, "seasons", _draw_seasons)
+
+
+@pytest.fixture
+def constructed():
+    """During this test, a retrain in this process skips the training and exports constructed models."""
+    from constructed.models import in_place_of_training
+
+    with in_place_of_training():
+        yield
 
 
 @pytest.fixture(scope="session")
 def _trained_once(seasons, tmp_path_factory):
-    from ringless_server.imports.boxes import import_boxes
-    from ringless_server.imports.pictures import import_pictures
-    from ringless_server.training.pipeline import Options, retrain
+    from constructed.studies import make_seeing
 
-    def train(folder):
-        finder, sight = FinderSettings(size=192, steps=220, teacher="none"), SightSettings(size=64, steps=300)
-        study = make_study(folder / "study", finder=finder, sight=sight)
-        import_pictures(study, [seasons / name / "list.csv" for name in ("north", "south")])
-        import_boxes(study, [seasons / name / "outlines.json" for name in ("north", "south")])
-        retrain(study, Options())
-        study.store.dispose()
-
-    return _once(tmp_path_factory, "trained-once", train) / "study"
+    return _once(tmp_path_factory, "trained-once", partial(make_seeing, seasons=seasons)) / "study"
 
 
 @pytest.fixture
 def trained(_trained_once, tmp_path):
-    """A study of its own with one real bundle, trained on the drawn birds."""
+    """A study of its own, whose bundle has a constructed finder and sight model and knows birds 1 to 9."""
     return copy_of(Study(_trained_once), tmp_path / "trained")
 
 
 @pytest.fixture(scope="session")
 def _heard_once(tmp_path_factory):
-    from ringless_server.demo.listening import import_last_season
-    from ringless_server.training.pipeline import Options, retrain
+    from constructed.studies import make_hearing
 
-    def train(folder):
-        study = make_study(folder / "study", detector=DetectorSettings(steps=200), voice=VoiceSettings(steps=260))
-        import_last_season(study, folder / "last-season")
-        retrain(study, Options())
-        study.store.dispose()
-
-    return _once(tmp_path_factory, "heard-once", train) / "study"
+    return _once(tmp_path_factory, "heard-once", make_hearing) / "study"
 
 
 @pytest.fixture
 def heard(_heard_once, tmp_path):
-    """A study of its own with a real detector and voice model, trained on simulated birds 1 to 12."""
+    """A study of its own, whose bundle has a constructed detector and voice model and knows birds 1 to 12."""
     return copy_of(Study(_heard_once), tmp_path / "heard")

@@ -6,13 +6,14 @@ from datetime import date
 
 import numpy as np
 
+from constructed.pictures import draw_season
 from ringless_device.simulated.replay import TRUTH_COLUMNS, simulated_station
 from ringless_device.simulated.script import write_script
 from ringless_device.storage.journal import Journal
 from ringless_server.datasets.sight import labelled_pictures
 from ringless_server.db import schema
 from ringless_server.demo.processes import running
-from ringless_server.demo.season import draw_season, tag_of
+from ringless_server.demo.season import tag_of
 from ringless_server.evaluation.score import score_replays
 from ringless_server.fleet.credentials import add_station
 from ringless_server.registry.bundles import choose_bundle

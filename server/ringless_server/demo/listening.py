@@ -9,8 +9,9 @@ from typing import Any
 from sqlalchemy import select
 
 from ringless_server.db import schema
-from ringless_server.demo.night import Sung, name_of, record_last_season, record_night
+from ringless_server.demo.night import Sing, Sung, name_of, record_last_season, record_night
 from ringless_server.demo.processes import finish, running
+from ringless_server.demo.singing import sing
 from ringless_server.fleet.credentials import add_station
 from ringless_server.imports.calls import import_background, import_calls
 from ringless_server.imports.examples import import_examples
@@ -25,8 +26,8 @@ PAPAROA: dict[str, Any] = {"roles": "listening", "latitude": -42.35, "longitude"
 MIDNIGHT = datetime(2025, 5, 20, 12, tzinfo=UTC)
 
 
-def import_last_season(study: Study, folder: Path) -> None:
-    record_last_season(folder, KNOWN, 8, MIDNIGHT.replace(year=2024))
+def import_last_season(study: Study, folder: Path, sing: Sing = sing) -> None:
+    record_last_season(folder, KNOWN, 8, MIDNIGHT.replace(year=2024), sing)
     import_calls(study, [folder / "calls.csv"])
     import_background(study, [folder / "background"])
     import_examples(study, [folder / "sounds"])
@@ -37,12 +38,12 @@ def mark_night(study: Study, sung: list[Sung], began: datetime) -> Counter[str]:
     with study.store.connect() as connection:
         rows = connection.execute(select(schema.sounds).where(schema.standing_call, ~schema.sounds.c.imported)).all()
     middles = [row.utc + (row.start + row.end) / 2 - began.timestamp() for row in rows]
-    marks = Counter({"false calls": sum(not any(one.start < at < one.end for one in sung) for at in middles)})
-    for one in sung:
-        said = [row.individual or UNKNOWN for row, at in zip(rows, middles, strict=True) if one.start < at < one.end]
-        answers = {(): "missed", (name_of(one.bird),): "named rightly", (UNKNOWN,): "called unknown"}
+    marks = Counter({"false calls": sum(not any(call.start < at < call.end for call in sung) for at in middles)})
+    for call in sung:
+        said = [row.individual or UNKNOWN for row, at in zip(rows, middles, strict=True) if call.start < at < call.end]
+        answers = {(): "missed", (name_of(call.bird),): "named rightly", (UNKNOWN,): "called unknown"}
         marks[
-            f"{'known birds' if one.bird in KNOWN else 'strangers'}: {answers.get(tuple(said), 'named wrongly')}"
+            f"{'known birds' if call.bird in KNOWN else 'strangers'}: {answers.get(tuple(said), 'named wrongly')}"
         ] += 1
     return marks
 

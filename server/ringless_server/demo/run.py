@@ -46,7 +46,8 @@ def _replay(study: Study, folder: Path, season: str, *options: object) -> None:
             say(
                 "  "
                 + "; ".join(
-                    f"{one.name}: {one.reads} reads, {one.pictures} pictures" for one in station_statuses(study)
+                    f"{status.name}: {status.reads} reads, {status.pictures} pictures"
+                    for status in station_statuses(study)
                 )
             )
         for log, process in processes.items():

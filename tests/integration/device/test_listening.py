@@ -6,6 +6,7 @@ import uuid
 import numpy as np
 import pytest
 
+from constructed.sounds import record, record_night
 from ringless_device.daemons.listening import Listen
 from ringless_device.simulated.night import replay_night
 from ringless_device.storage.journal import SCANNED, Journal
@@ -14,7 +15,6 @@ from ringless_device.updates.updater import bundle_folder
 from ringless_models.sound.files import read_clip
 from ringless_server.db import schema
 from ringless_server.demo.listening import MIDNIGHT, PAPAROA, mark_night
-from ringless_server.demo.night import record, record_night
 from ringless_server.demo.processes import running
 from ringless_server.fleet.credentials import add_station
 from ringless_server.registry.bundles import choose_bundle

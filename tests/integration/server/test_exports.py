@@ -10,10 +10,11 @@ import pandas as pd
 import pytest
 from pycocotools.coco import COCO
 
+from constructed.pictures import draw_season
 from ringless_server.curation import birds
 from ringless_server.curation.changes import changing
 from ringless_server.db import schema
-from ringless_server.demo.season import draw_season, tag_of
+from ringless_server.demo.season import tag_of
 from ringless_server.fleet.credentials import add_station
 from ringless_server.imports.pictures import import_pictures
 from ringless_server.imports.selections import read_selections

@@ -5,8 +5,9 @@ from datetime import date
 import numpy as np
 import pytest
 
+from constructed.pictures import draw_season
 from ringless_models.gallery import HELD_BACK, Gallery
-from ringless_server.demo.season import draw_season, tag_of
+from ringless_server.demo.season import tag_of
 from ringless_server.evaluation.gate import examine
 from ringless_server.evaluation.judgement import Answer, judge
 from ringless_server.fleet.credentials import add_station
@@ -57,7 +58,7 @@ def _with_gallery(study, folder, change, tmp_path, file="gallery.npz"):
     return altered(study, folder.name, **files)
 
 
-def test_a_worse_retrain_is_refused_and_used_by_nothing(trained, ringless):
+def test_a_worse_retrain_is_refused_and_used_by_nothing(trained, constructed, ringless):
     here, good = ["--study", trained.folder], choose_bundle(trained, None)
     ringless("deploy", *here)
     text = ringless(
@@ -118,7 +119,7 @@ def test_a_bundle_that_names_anyone_is_worse_and_one_from_an_earlier_release_is_
     assert examine(trained, reckless, "").outcome == "worse"
 
 
-def test_voices_and_detectors_are_gated_too(heard, ringless, tmp_path):
+def test_voices_and_detectors_are_gated_too(heard, constructed, ringless, tmp_path):
     first = choose_bundle(heard, None)
     ringless("deploy", "--study", heard.folder)
     file = bundle.verify(first, None).voices["male"].gallery
@@ -129,7 +130,7 @@ def test_voices_and_detectors_are_gated_too(heard, ringless, tmp_path):
     assert "Detector, on" in text and read_decision(all_bundles(heard)[-1]).outcome == "worse"
 
 
-def test_a_group_trains_on_its_own_stations_and_keeps_its_bundle_to_itself(trained, ringless):
+def test_a_group_trains_on_its_own_stations_and_keeps_its_bundle_to_itself(trained, constructed, ringless):
     add_station(trained, "north", group="hill")
     first = choose_bundle(trained, None)
     ringless("retrain", "--group", "hill", "--only", "sight", "--steps", 1, "--deploy", "--study", trained.folder)

@@ -4,6 +4,7 @@ import av
 import numpy as np
 from PIL import Image
 
+from constructed.pictures import draw_picture, draw_season
 from ringless_device.simulated.script import write_script
 from ringless_models.vision.boxes import overlaps
 from ringless_models.vision.preprocessing import GREY
@@ -11,8 +12,8 @@ from ringless_models.vision.recogniser import Recogniser
 from ringless_models.vision.sight import cut_out
 from ringless_models.vision.videos import video_frames
 from ringless_server.db import schema
-from ringless_server.demo.drawing import HEIGHT, WIDTH, draw_picture
-from ringless_server.demo.season import draw_season, tag_of
+from ringless_server.demo.drawing import HEIGHT, WIDTH
+from ringless_server.demo.season import tag_of
 from ringless_server.imports.pictures import import_pictures
 from ringless_server.registry.bundles import choose_bundle
 from ringless_shared.records import NOT_OURS, UNKNOWN

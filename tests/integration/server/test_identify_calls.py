@@ -10,11 +10,12 @@ import pytest
 import soundfile
 from sklearn.metrics import adjusted_rand_score
 
+from constructed.sounds import record, record_night
 from ringless_models.sound.files import read_clip
 from ringless_models.sound.listener import Listener
 from ringless_models.sound.scanner import Scanner
 from ringless_server.demo.listening import MIDNIGHT
-from ringless_server.demo.night import name_of, record, record_night
+from ringless_server.demo.night import name_of
 from ringless_server.demo.singing import sex_of, wood
 from ringless_server.registry.bundles import choose_bundle
 from scaffold import table, write_noise

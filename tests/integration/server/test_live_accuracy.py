@@ -82,7 +82,7 @@ def test_accuracy_is_kept_by_station_bird_and_day_and_drift_is_placed(any_study,
 @pytest.mark.parametrize(
     ("pairs", "reason"), [([(tag_of(1), "unknown")] * 12, "Drift"), ([(TAG, "unknown")] * 5, "does not know")]
 )
-def test_if_needed_retrains_only_for_a_reason(pairs, reason, trained, ringless):
+def test_if_needed_retrains_only_for_a_reason(pairs, reason, trained, constructed, ringless):
     name, command = deploy(trained, choose_bundle(trained, None)), ["retrain", "--if-needed", "--study", trained.folder]
     _visits(trained, name, "oak", 30, [(tag_of(1), tag_of(1))] * 5)
     assert ringless(*command).startswith("No retrain is needed")

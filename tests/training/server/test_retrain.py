@@ -7,13 +7,13 @@ import pytest
 import torch
 from filelock import FileLock
 
+from constructed.pictures import draw_season
 from ringless_models.training import loop
 from ringless_models.training_settings import SightSettings
 from ringless_models.vision.pictures import open_picture
 from ringless_models.vision.recogniser import Recogniser
 from ringless_server.datasets.sight import bird_in, labelled_pictures
 from ringless_server.demo.processes import running
-from ringless_server.demo.season import draw_season
 from ringless_server.imports.pictures import import_pictures
 from ringless_server.progress import progress
 from ringless_server.registry.bundles import all_bundles, choose_bundle

@@ -3,9 +3,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from constructed.pictures import draw_picture
 from ringless_models.vision.recogniser import Recogniser
 from ringless_server.datasets.sight import cut_crops, labelled_pictures
-from ringless_server.demo.drawing import draw_picture
 from ringless_server.evidence import label_rule
 from ringless_server.registry.bundles import choose_bundle
 from ringless_shared.records import WHOLE_PICTURE
