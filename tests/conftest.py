@@ -139,9 +139,12 @@ def constructed():
 
 @pytest.fixture(scope="session")
 def _trained_once(seasons, tmp_path_factory):
-    from constructed.studies import make_seeing
+    def make(folder):
+        from constructed.studies import make_seeing
 
-    return _once(tmp_path_factory, "trained-once", partial(make_seeing, seasons=seasons)) / "study"
+        make_seeing(folder, seasons)
+
+    return _once(tmp_path_factory, "trained-once", make) / "study"
 
 
 @pytest.fixture
@@ -152,9 +155,12 @@ def trained(_trained_once, tmp_path):
 
 @pytest.fixture(scope="session")
 def _heard_once(tmp_path_factory):
-    from constructed.studies import make_hearing
+    def make(folder):
+        from constructed.studies import make_hearing
 
-    return _once(tmp_path_factory, "heard-once", make_hearing) / "study"
+        make_hearing(folder)
+
+    return _once(tmp_path_factory, "heard-once", make) / "study"
 
 
 @pytest.fixture
