@@ -51,17 +51,18 @@ def defaults() -> list[Figure]:
     from ringless_models.training import loop, margin
     from ringless_models.training.detector import recipe as detector_recipe
     from ringless_models.training.finder import recipe as finder_recipe
+    from ringless_models.training.loading import stack
     from ringless_server.cli import program
 
     shares = {}
 
-    def fit(job: Any, stage: str, network: Any, optimiser: Any, draw: Any, loss_of: Any, steps: int) -> None:
-        inputs, *targets = map(torch.as_tensor, draw(np.random.default_rng(0)))
+    def fit(job: Any, stage: str, network: Any, optimiser: Any, batches: Any, loss_of: Any, steps: int) -> None:
+        inputs, *targets = stack([batches.draw(np.random.default_rng(row), row) for row in range(batches.size)])
         inputs, ratios = inputs.contiguous(memory_format=torch.channels_last), []
 
-        def timing(batches: Iterable[Any], *_: object) -> Iterator[Any]:
+        def timing(loader: Iterable[Any], *_: object) -> Iterator[Any]:
             began = time.process_time()
-            for batch in batches:
+            for batch in loader:
                 yield batch
                 whole = time.process_time() - began
                 optimiser.zero_grad()
@@ -70,15 +71,15 @@ def defaults() -> list[Figure]:
                 ratios.append((time.process_time() - began) / whole)
                 began = time.process_time()
 
-        loop.fit(replace(job, progress=timing), stage, network, optimiser, draw, loss_of, steps)
+        loop.fit(replace(job, progress=timing), stage, network, optimiser, batches, loss_of, steps)
         shares[stage] = statistics.median(ratios)
 
     torch.set_num_threads(1)
-    with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
+    with tempfile.TemporaryDirectory() as name, ExitStack() as patches:
         study = copy_of(drawn_study(), Path(name))
         shutil.rmtree(study.work)
         for module in (detector_recipe, finder_recipe, margin):
-            stack.enter_context(patch.object(module, "fit", fit))
+            patches.enter_context(patch.object(module, "fit", fit))
         # Sight comes first, since a finder trained so briefly finds no birds for it.
         for part in ("sight", "voice", "detector", "finder"):
             options = ["--only", part, "--fresh", "--steps", str(_STEPS), "--study", str(study.folder)]

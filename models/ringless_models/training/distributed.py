@@ -1,7 +1,7 @@
 """Training in several processes, under `torchrun`. With one process, nothing here does anything.
 
-Every process runs the same recipe and draws the same batches, and each takes a share of a batch. So the recipe,
-its batch size and its learning rate stay as they are. Only the first process, the leader, keeps anything.
+Every process runs the same recipe, and draws and trains on its own share of each batch. So the recipe and its
+learning rate stay as they are. Only the first process, the leader, keeps anything.
 """
 
 import io
@@ -9,14 +9,13 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from ringless_shared.errors import RinglessError
-
-Value = TypeVar("Value")
 
 _alone = False
 
@@ -70,26 +69,14 @@ def agree(what: str, value: Any) -> None:
         raise RinglessError(f"the processes differ in {what}. They need the same study, unchanged while they start.")
 
 
-def share_of(batch: list[Tensor]) -> tuple[list[Tensor], float]:
-    """This process's rows, and their weight. Batch normalisation needs two rows, so a tiny batch is not shared."""
-    rows = len(batch[0])
-    if size() == 1 or rows < 2 * size() or any(len(part) != rows for part in batch):
-        return batch, 1 / size()
-    own = [part[distributed.get_rank() :: size()] for part in batch]
-    return own, len(own[0]) / rows
+class _Loss(nn.Module):
+    """DistributedDataParallel follows only `forward`, and a loss may use more of a network than its output."""
+
+    def __init__(self, network: nn.Module, loss_of: Callable[..., Tensor]) -> None:
+        super().__init__()
+        self.network, self.forward = network, loss_of
 
 
-def pool(network: nn.Module, weight: float) -> None:
-    """Give every process the whole batch's gradients, and the same running statistics."""
-    if size() == 1:
-        return
-    learning = [one for one in network.parameters() if one.requires_grad]
-    used = torch.tensor([float(one.grad is not None) for one in learning], device=learning[0].device)
-    gradients = [torch.zeros_like(one) if one.grad is None else one.grad for one in learning]
-    parts = [used, *gradients, *(one for one in network.buffers() if one.is_floating_point())]
-    flat = torch.cat([part.flatten() for part in parts]) * weight
-    distributed.all_reduce(flat)
-    for part, pooled in zip(parts, flat.split([part.numel() for part in parts]), strict=True):
-        part.copy_(pooled.view(part.shape))
-    for one, gradient, by_any in zip(learning, gradients, used.tolist(), strict=True):
-        one.grad = gradient if by_any else None
+def synchronised(network: nn.Module, loss_of: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """The same loss, but every process starts from the leader's weights and gets the whole batch's gradients."""
+    return loss_of if size() == 1 else DistributedDataParallel(_Loss(network, loss_of), find_unused_parameters=True)

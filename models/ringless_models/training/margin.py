@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ringless_models.training.identity import WEIGHTS
-from ringless_models.training.loop import Draw, Job, adamw, fit, load_state, save_state
+from ringless_models.training.loading import Batches
+from ringless_models.training.loop import Job, adamw, fit, load_state, save_state
 
 BATCH = 32
 _DIMENSIONS = 256
@@ -43,7 +44,14 @@ class MarginTraining:
         self._rehearsed: dict[str, Any] = {}
 
     def run(
-        self, job: Job, network: MarginNetwork, names: np.ndarray, draw: Draw, steps: int, rate: float, rehearsal: bool
+        self,
+        job: Job,
+        network: MarginNetwork,
+        names: np.ndarray,
+        batches: Batches,
+        steps: int,
+        rate: float,
+        rehearsal: bool,
     ) -> None:
         share, earlier = _REHEARSAL_SHARE if rehearsal else 1, self._rehearsed
         if job.start:
@@ -56,7 +64,7 @@ class MarginTraining:
             centres[here.tolist()] = earlier["network"]["centres"].cpu()[there.tolist()]
             network.load_state_dict(earlier["network"] | {"centres": centres})
         stage = "the rehearsal" if rehearsal else self._model
-        fit(job, stage, network, adamw(network, rate), draw, network.loss, job.cut(max(1, round(steps * share))))
+        fit(job, stage, network, adamw(network, rate), batches, network.loss, job.cut(max(1, round(steps * share))))
         self._rehearsed = {"network": network.state_dict(), "names": names.tolist()}
         if not rehearsal:
             save_state(self._rehearsed, job.folder / WEIGHTS)

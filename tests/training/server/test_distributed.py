@@ -1,9 +1,10 @@
-"""Training under torchrun, with two processes on the CPU."""
+"""Training with data-loading workers, and under torchrun with two processes, all on the CPU."""
 
 import os
 import subprocess
 import sys
 
+import pytest
 import torch
 
 from ringless_models.training_settings import SightSettings
@@ -16,25 +17,36 @@ from scaffold import make_study, write_noise
 TRAINING = """
 import os, sys, torch, numpy as np
 from pathlib import Path
-from ringless_models.training import loop, team
+from ringless_models.training import distributed, loop
+from ringless_models.training.loading import Batches
 
-def train(folder):
+def train(folder, workers=None):
     torch.manual_seed(int(os.environ.get("RANK", 0)))
-    network, rows = torch.nn.Conv2d(3, 2, 1), []
+    network, rows, drawn, drawers = torch.nn.Conv2d(3, 2, 1), [], [], set()
+    network.unused = torch.nn.Parameter(torch.ones(1))
 
-    def loss_of(pictures):
+    def draw(random, number):
+        drawn.append(number)
+        return random.random((3, 4, 4), np.float32), os.getpid()
+
+    def loss_of(pictures, processes):
         rows.append(len(pictures))
+        drawers.update(processes.tolist())
         return (network(pictures) ** 2).mean()
 
-    draw = lambda random: (random.random((7, 3, 4, 4), np.float32),)
-    job = loop.Job(folder, lambda items, *_: items)
-    loop.fit(job, "test", network, torch.optim.SGD(network.parameters(), 0.3), draw, loss_of, 10)
-    return {"weights": network.weight.detach(), "rows": set(rows)}
+    job = loop.Job(folder, lambda items, *_: items, workers=workers)
+    loop.fit(job, "test", network, torch.optim.SGD(network.parameters(), 0.3), Batches(draw, 8), loss_of, 10)
+    return {"weights": network.weight.detach(), "rows": set(rows), "drawn": drawn, "drawers": drawers}
 
 if __name__ == "__main__":
-    with team.joined():
+    with distributed.joined():
         torch.save(train(Path(sys.argv[1])), f"{sys.argv[1]}-{os.environ['RANK']}.pt")
 """
+
+
+def _train(*arguments):
+    exec(TRAINING, script := {"__name__": "alone"})
+    return script["train"](*arguments)
 
 
 def _torchrun(*arguments):
@@ -50,10 +62,18 @@ def _torchrun(*arguments):
 def test_two_processes_share_each_batch_and_learn_what_one_would(tmp_path):
     (script := tmp_path / "train.py").write_text(TRAINING)
     _torchrun(script, tmp_path / "two")
-    exec(TRAINING, alone := {"__name__": "alone"})
-    expected, shared = alone["train"](tmp_path / "one"), [torch.load(tmp_path / f"two-{rank}.pt") for rank in (0, 1)]
-    assert [one["rows"] for one in (expected, *shared)] == [{7}, {4}, {3}]
-    assert all(torch.allclose(one["weights"], expected["weights"], atol=1e-6) for one in shared)
+    expected, shared = _train(tmp_path / "alone"), [torch.load(tmp_path / f"two-{rank}.pt") for rank in (0, 1)]
+    assert [run["rows"] for run in (expected, *shared)] == [{8}, {4}, {4}]
+    assert [run["drawn"] for run in shared] == [list(range(0, 80, 2)), list(range(1, 80, 2))]
+    assert all(torch.allclose(run["weights"], expected["weights"], atol=1e-6) for run in shared)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="examples are drawn by workers only on Linux")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_workers_draw_the_examples_as_they_do_for_a_gpu(tmp_path):
+    expected, helped = _train(tmp_path / "alone"), _train(tmp_path / "helped", 2)
+    assert len(helped["drawers"] - {os.getpid()}) == 2
+    assert torch.equal(helped["weights"], expected["weights"])
 
 
 def test_a_retrain_under_torchrun_makes_one_bundle(tmp_path):

@@ -9,6 +9,7 @@ from filelock import FileLock
 
 from constructed.pictures import draw_season
 from ringless_models.training import loop
+from ringless_models.training.loading import Batches
 from ringless_models.training_settings import SightSettings
 from ringless_models.vision.pictures import open_picture
 from ringless_models.vision.recogniser import Recogniser
@@ -107,10 +108,10 @@ def test_training_resumed_in_mid_stage_ends_as_if_unbroken(tmp_path, monkeypatch
             seen.append(pictures)
             return (network(pictures) ** 2).mean()
 
-        def draw(random):
-            return (random.random((2, 3, 4, 4), np.float32),)
+        def draw(random, _):
+            return (random.random((3, 4, 4), np.float32),)
 
-        loop.fit(loop.Job(folder, progress), "test", network, loop.adamw(network, 0.1), draw, loss_of, 10)
+        loop.fit(loop.Job(folder, progress), "test", network, loop.adamw(network, 0.1), Batches(draw, 2), loss_of, 10)
         return network.weight, len(seen)
 
     with pytest.raises(KeyboardInterrupt):

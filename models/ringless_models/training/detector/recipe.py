@@ -21,6 +21,7 @@ from ringless_models.training import sound_augment as augment
 from ringless_models.training.detector.examples import NOISE, UNSURE, Block, activity
 from ringless_models.training.export import export
 from ringless_models.training.layers import convolution
+from ringless_models.training.loading import Batches, Example
 from ringless_models.training.loop import Job, adamw, best_device, fit
 from ringless_shared.protocol.bundle import DetectorSpec, SoundInput
 from ringless_shared.records import DUET
@@ -121,19 +122,14 @@ class DetectorRecipe:
         frames = int(np.quantile(lengths, 0.9)) // STEP * STEP
         least = min(steps_in(0.4, self._input), frames // STEP)
 
-        def one_file(index: int, random: Generator) -> tuple[np.ndarray | int, ...]:
-            block = self._blocks[index]
+        def draw(random: Generator, number: int) -> Example:
+            block = self._blocks[random.choice(groups[number % len(groups)])]
             middle = block.ratios.shape[1] * random.uniform(*(0.47, 0.53) if block.holds else (0.3, 0.7))
             ratios, labels = self._view(block, middle, frames, random)
             levels = moving_mean(activity(ratios), steps_in(0.15, self._input))
             levels = np.maximum(levels - np.quantile(levels, 0.3), 0) + 1e-9
             lively = (levels / levels.sum()).astype(np.float32)
             return self._heard_elsewhere(ratios, random), labels, block.holds, lively
-
-        def draw(random: Generator) -> tuple[np.ndarray, ...]:
-            turns = random.integers(len(groups)) + np.arange(max(_FILES, _FILES * BLOCK // frames // 2))
-            files = [one_file(random.choice(groups[turn % len(groups)]), random) for turn in turns]
-            return tuple(np.array(part) for part in zip(*files, strict=True))
 
         def loss_of(pictures: Tensor, labels: Tensor, held: Tensor, lively: Tensor, guess: bool) -> Tensor:
             logs = network(pictures)[:, :, 0].log_softmax(1)
@@ -148,9 +144,10 @@ class DetectorRecipe:
             otherwise = -torch.log(own.exp() * torch.where(quiet, 0.1, 0.7) + noise.exp() + 0.02).mean(1)
             return (known + (held > 0) * (0.3 * somewhere + otherwise)).mean()
 
+        batches = Batches(draw, max(_FILES, _FILES * BLOCK // frames // 2))
         for sounds, share, guess in (("loud sounds", _GUESS_SHARE, True), ("whole files", _SEARCH_SHARE, False)):
             steps, loss = self._job.cut(max(1, round(share * self._steps))), partial(loss_of, guess=guess)
-            fit(self._job, f"the detector on {sounds}", network, adamw(network, _RATE), draw, loss, steps)
+            fit(self._job, f"the detector on {sounds}", network, adamw(network, _RATE), batches, loss, steps)
 
     @torch.no_grad()
     def _placed(self, network: nn.Module, block: Block) -> Block:
@@ -189,13 +186,14 @@ class DetectorRecipe:
             labels[(him == pair[0]) & (her == pair[1])] = numbers[DUET]
             return augment.mix(his, hers, float(levels[1] / levels[0] * 10 ** random.normal(0, 0.2))), labels
 
-        def draw(random: Generator) -> tuple[np.ndarray, ...]:
-            views = [view_of(one, random) if one >= 0 else duet(random) for one in random.choice(turns, _WINDOWS)]
-            pictures = [self._heard_elsewhere(ratios, random) for ratios, _ in views]
-            return np.stack(pictures), np.stack([labels for _, labels in views])
+        def draw(random: Generator, _: int) -> Example:
+            turn = turns[random.integers(len(turns))]
+            ratios, labels = view_of(turn, random) if turn >= 0 else duet(random)
+            return self._heard_elsewhere(ratios, random), labels
 
         def loss_of(pictures: Tensor, labels: Tensor) -> Tensor:
             logits = network(pictures)[:, :, 0]
             return functional.cross_entropy(logits, labels, ignore_index=UNSURE, reduction="none").mean()
 
-        fit(self._job, "the detector", network, adamw(network, _RATE), draw, loss_of, self._job.cut(self._steps))
+        batches = Batches(draw, _WINDOWS)
+        fit(self._job, "the detector", network, adamw(network, _RATE), batches, loss_of, self._job.cut(self._steps))

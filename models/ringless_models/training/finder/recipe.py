@@ -8,8 +8,9 @@ import torch
 from ringless_models.metrics.finder_figures import FinderFigures, attempt, choose_thresholds, measure
 from ringless_models.runtime import load_runtime
 from ringless_models.training.export import CALIBRATION_PICTURES, export
-from ringless_models.training.finder.batches import FinderBatches
 from ringless_models.training.finder.network import FinderNetwork, finder_loss
+from ringless_models.training.finder.windows import FinderWindows
+from ringless_models.training.loading import Batches
 from ringless_models.training.loop import Job, adamw, fit
 from ringless_models.training_settings import FinderSettings
 from ringless_models.vision.finder import Finder
@@ -17,6 +18,8 @@ from ringless_models.vision.outlines import Outlined
 from ringless_models.vision.pictures import open_picture
 from ringless_models.vision.preprocessing import letterbox, to_input
 from ringless_shared.protocol.bundle import FinderSpec, Preprocessing
+
+_BATCH = 12
 
 
 def input_for(examples: list[Outlined], size: int) -> Preprocessing:
@@ -34,7 +37,7 @@ def train_finder(
     shape = input_for(training, settings.size)
     torch.manual_seed(job.seed)
     network = FinderNetwork(settings.backbone, job.weights)
-    batches = FinderBatches(job.progress(training, "Loading outlines", len(training)), shape)
+    batches = Batches(FinderWindows(job.progress(training, "Loading outlines", len(training)), shape), _BATCH)
     loss = partial(finder_loss, network)
     fit(job, "the finder", network, adamw(network, 2e-3), batches, loss, job.cut(settings.steps))
 

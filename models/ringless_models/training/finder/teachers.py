@@ -11,6 +11,7 @@ from numpy.random import Generator
 from PIL import Image
 
 from ringless_models.training.backbones import read_weights
+from ringless_models.training.loading import Batches, Example
 from ringless_models.training.loop import Job, best_device, fit
 from ringless_models.training.quiet import quiet
 from ringless_models.vision.boxes import overlaps
@@ -105,7 +106,7 @@ class DetrSam:
         centres, sizes = np.split(found.pred_boxes[0].cpu().numpy(), 2, axis=1)
         boxes = np.hstack([centres - sizes / 2, centres + sizes / 2]).clip(0, 1) * (picture.size * 2)
         outlines = [
-            Outline(box=boxes[one].tolist(), sure=bool(scores[one] >= _SURE)) for one in _distinct(boxes, scores)
+            Outline(box=boxes[index].tolist(), sure=bool(scores[index] >= _SURE)) for index in _distinct(boxes, scores)
         ]
         return self._sam.complete(picture, outlines)
 
@@ -136,7 +137,7 @@ class MaskRcnn:
         self._model.to(best_device()).eval()
 
     def fine_tune(self, job: Job, examples: list[Outlined], epochs: int = 10) -> None:
-        def draw(random: Generator) -> tuple[np.ndarray, ...]:
+        def draw(random: Generator, _: int) -> Example:
             example = examples[random.integers(len(examples))]
             picture = open_picture(example.path)
             small = shrink(picture, self._long_side, self._long_side)
@@ -144,15 +145,16 @@ class MaskRcnn:
             birds = [outline for outline in example.outlines if outline.sure]
             boxes = np.array([bird.box for bird in birds], np.float32).reshape(-1, 4) * np.float32(scale)
             masks = np.array([bird.mask(*small.size, scale) for bird in birds], np.uint8).reshape(-1, *small.size[::-1])
-            return np.asarray(small).transpose(2, 0, 1)[None] / np.float32(255), boxes, masks
+            return np.asarray(small).transpose(2, 0, 1) / np.float32(255), boxes, masks
 
         def loss_of(pictures: torch.Tensor, boxes: torch.Tensor, masks: torch.Tensor) -> torch.Tensor:
-            labels = torch.full((len(boxes),), _COCO_BIRD, device=boxes.device)
-            losses = self._model(list(pictures), [{"boxes": boxes, "masks": masks, "labels": labels}])
+            labels = torch.full((boxes.shape[1],), _COCO_BIRD, device=boxes.device)
+            losses = self._model(list(pictures), [{"boxes": boxes[0], "masks": masks[0], "labels": labels}])
             return torch.stack(list(losses.values())).sum()
 
-        optimiser = torch.optim.SGD([p for p in self._model.parameters() if p.requires_grad], 1e-3, momentum=0.9)
-        fit(job, "the teacher", self._model, optimiser, draw, loss_of, job.cut(epochs * len(examples)))
+        learning = [part for part in self._model.parameters() if part.requires_grad]
+        optimiser = torch.optim.SGD(learning, 1e-3, momentum=0.9)
+        fit(job, "the teacher", self._model, optimiser, Batches(draw, 1), loss_of, job.cut(epochs * len(examples)))
 
     @torch.inference_mode()
     def outline(self, picture: Image.Image) -> list[Outline]:
@@ -161,7 +163,9 @@ class MaskRcnn:
         boxes, scores = found["boxes"], found["scores"] * (found["labels"] == _COCO_BIRD)
         return [
             Outline(
-                box=boxes[one].tolist(), polygons=trace(found["masks"][one, 0] > 0.5), sure=bool(scores[one] >= _SURE)
+                box=boxes[index].tolist(),
+                polygons=trace(found["masks"][index, 0] > 0.5),
+                sure=bool(scores[index] >= _SURE),
             )
-            for one in _distinct(boxes, scores)
+            for index in _distinct(boxes, scores)
         ]

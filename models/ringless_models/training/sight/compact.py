@@ -9,6 +9,7 @@ from ringless_models.gallery import Gallery, build_gallery
 from ringless_models.splits import Origins
 from ringless_models.training import augment
 from ringless_models.training.backbones import load_backbone, start_from_file
+from ringless_models.training.loading import Batches, Example
 from ringless_models.training.loop import Job
 from ringless_models.training.margin import BATCH, MarginNetwork, MarginTraining
 from ringless_models.training_settings import SightSettings
@@ -93,19 +94,19 @@ class CompactRecipe:
         # Colour is worth keeping unless some cameras cannot see it.
         grey = 0.3 if has_infrared(crops) else 0.03
 
-        def draw(random: Generator) -> tuple[np.ndarray, ...]:
+        def draw(random: Generator, _: int) -> Example:
             # Every bird is drawn equally often, however often it came to the feeder.
-            classes = random.integers(2 * len(names), size=BATCH)
-            views = (crops[random.choice(owns[one // 2])][:, :: -1 if one % 2 else 1] for one in classes)
-            pixels = np.stack([augmented(np.ascontiguousarray(view), random, grey) for view in views])
-            return to_input(pixels, self.input), classes // 2 * 2 if self._settings.side_view else classes
+            bird, mirrored = random.integers(len(names)), random.integers(2)
+            view = np.ascontiguousarray(crops[random.choice(owns[bird])][:, :: -1 if mirrored else 1])
+            variant = 0 if self._settings.side_view else mirrored
+            return to_input(augmented(view, random, grey)[None], self.input)[0], 2 * bird + variant
 
         steps = self._settings.steps or np.clip(_EPOCHS * len(crops) // BATCH, _FEWEST_STEPS, _MOST_STEPS)
         convolutional = any(isinstance(layer, nn.BatchNorm2d) for layer in network.backbone.modules())
         # With few pictures, large steps wipe out what the backbone knew before.
         caution = min(1, len(crops) / _FULL_RATE_PICTURES) ** 0.5
         rate = (_RATE if convolutional else _TRANSFORMER_RATE) * caution
-        self._training.run(job, network, names, draw, steps, rate, rehearsal)
+        self._training.run(job, network, names, Batches(draw, BATCH), steps, rate, rehearsal)
         return network
 
     def gallery(self, network: nn.Module, embeddings: np.ndarray, origins: Origins) -> Gallery:

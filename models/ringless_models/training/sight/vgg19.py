@@ -15,6 +15,7 @@ from ringless_models.gallery import Gallery
 from ringless_models.splits import Origins, spread
 from ringless_models.training import augment, distributed
 from ringless_models.training.backbones import start_from_file, vgg19_features
+from ringless_models.training.loading import Batches, Example
 from ringless_models.training.loop import Job, best_device, fit, load_state, save_state
 from ringless_models.training_settings import SightSettings
 from ringless_models.vision.preprocessing import to_input
@@ -63,7 +64,7 @@ def augmented(pixels: np.ndarray, random: Generator, flips: bool) -> np.ndarray:
         pixels = np.ascontiguousarray(pixels[:: random.choice([-1, 1]), :: random.choice([-1, 1])])
     pixels = augment.viewpoint(pixels, random, np.radians(random.uniform(-40, 40)), zoom=0.2, skew=0)
     # The untouched picture, each of the four degradations, and a pair of them are equally likely.
-    return augment.degrade(pixels, random, random.choice([0, 1, 1, 1, 1, 2]))
+    return augment.degrade(pixels, random, int(random.choice([0, 1, 1, 1, 1, 2])))
 
 
 class Vgg19Recipe:
@@ -102,10 +103,10 @@ class Vgg19Recipe:
         torch.manual_seed(job.seed)
         network = Vgg19(len(names), self.input.width, self._settings.dropout, job.weights).to(best_device())
 
-        def draw(random: Generator) -> tuple[np.ndarray, ...]:
-            some = random.choice(pool, BATCH, replace=False)
-            pixels = np.stack([augmented(crops[one], random, self._settings.flips) for one in some])
-            return to_input(pixels, self.input), labels[some]
+        def draw(random: Generator, _: int) -> Example:
+            chosen = random.choice(pool)
+            pixels = augmented(crops[chosen], random, self._settings.flips)
+            return to_input(pixels[None], self.input)[0], labels[chosen]
 
         def loss_of(pictures: Tensor, wanted: Tensor) -> Tensor:
             return functional.cross_entropy(network.classes(network(pictures)), wanted)
@@ -134,7 +135,16 @@ class Vgg19Recipe:
                 network.load_state_dict(load_state(best))
             stage = f"{'the rehearsal' if rehearsal else 'VGG19'} with {kind.__name__}, epoch {state['epoch']}"
             epoch = replace(job, folder=job.folder / "epoch")
-            fit(epoch, stage, network, optimiser, draw, loss_of, job.cut(len(pool) // BATCH), lambda *_: 1)
+            fit(
+                epoch,
+                stage,
+                network,
+                optimiser,
+                Batches(draw, BATCH),
+                loss_of,
+                job.cut(len(pool) // BATCH),
+                lambda *_: 1,
+            )
             if (loss := distributed.from_leader(validation_loss)) < state["loss"]:
                 save_state(network.state_dict(), best)
                 state |= {"loss": loss, "stale": -1}

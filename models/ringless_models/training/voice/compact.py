@@ -13,6 +13,7 @@ from ringless_models.sound.voice import at_least, liveliness, to_picture
 from ringless_models.splits import Origins
 from ringless_models.training import sound_augment as augment
 from ringless_models.training.layers import convolution
+from ringless_models.training.loading import Batches, Example
 from ringless_models.training.loop import Job
 from ringless_models.training.margin import BATCH, MarginNetwork, MarginTraining
 from ringless_models.training.voice.calls import Calls
@@ -97,10 +98,10 @@ class _Windows:
             noise = augment.nearer(noise, 10 ** random.uniform(0, 2.5))
         return noise
 
-    def _one(self, number: int, random: Generator) -> np.ndarray:
+    def _window(self, number: int, random: Generator) -> np.ndarray:
         bird, variant = divmod(number, len(_VARIANTS))
         call, (forwards, upwards, pitch) = random.choice(self._owns[bird]), _VARIANTS[variant]
-        middle = random.choice(self._starts[call]) + self._frames // 2
+        middle = int(random.choice(self._starts[call])) + self._frames // 2
         pitch, pace = pitch * np.exp(random.normal(0, _WOBBLE / 2)), np.exp(random.normal(0, _WOBBLE))
         ratios = augment.window(self._calls[call], self._input, middle, self._frames, pitch, pace)
         ratios = augment.coloured(ratios, random)
@@ -118,10 +119,11 @@ class _Windows:
             picture[:, row : row + random.integers(ROWS // 6)] = picture.min()
         return picture[:, ::upwards, ::forwards]
 
-    def __call__(self, random: Generator) -> tuple[np.ndarray, ...]:
-        classes = random.integers(len(self.names) * len(_VARIANTS), size=BATCH)
-        strays = [to_picture(self._background(random)) for _ in range(_STRAYS)]
-        return np.stack([*(self._one(one, random) for one in classes), *strays]), np.r_[classes, [_NOBODY] * _STRAYS]
+    def __call__(self, random: Generator, number: int) -> Example:
+        if number % (BATCH + _STRAYS) >= BATCH:
+            return to_picture(self._background(random)), _NOBODY
+        label = int(random.integers(len(self.names) * len(_VARIANTS)))
+        return self._window(label, random), label
 
 
 class CompactVoiceRecipe:
@@ -139,7 +141,7 @@ class CompactVoiceRecipe:
         torch.manual_seed(job.seed)
         network = VoiceNetwork(len(windows.names))
         steps = self._settings.steps or np.clip(_STEPS_A_BIRD * len(windows.names), _FEWEST_STEPS, _MOST_STEPS)
-        self._training.run(job, network, windows.names, windows, steps, _RATE, rehearsal)
+        self._training.run(job, network, windows.names, Batches(windows, BATCH + _STRAYS), steps, _RATE, rehearsal)
         return network
 
     def gallery(self, embeddings: np.ndarray, origins: Origins) -> Gallery:

@@ -14,7 +14,8 @@ from ringless_models.sound.krgb import call_samples
 from ringless_models.sound.voice import kiwinet_input
 from ringless_models.splits import Origins
 from ringless_models.training.backbones import start_from_file, vgg19_features
-from ringless_models.training.loop import Draw, Job, best_device, fit
+from ringless_models.training.loading import Batches, Example
+from ringless_models.training.loop import Job, best_device, fit
 from ringless_models.training.voice.calls import Calls, mixed, stratified
 from ringless_models.training.voice.sound_shape import sound_input
 from ringless_models.training_settings import SoundSettings, VoiceSettings
@@ -97,12 +98,9 @@ class KiwiNetRecipe:
             sound = mixed(sounds[call], sites[site][partners[call, site]]) if sites else sounds[call]
             return kiwinet_input(sound, spec)
 
-        def batches(size: int) -> Draw:
-            def draw(random: Generator) -> tuple[np.ndarray, ...]:
-                some = random.choice(pool, min(size, pool), replace=False)
-                return np.stack([picture(one) for one in some]), some % len(calls)
-
-            return draw
+        def draw(random: Generator, _: int) -> Example:
+            item = int(random.integers(pool))
+            return picture(item), item % len(calls)
 
         labels = torch.from_numpy(birds).to(best_device())
 
@@ -118,13 +116,22 @@ class KiwiNetRecipe:
         stage = "the rehearsal" if rehearsal else "KiwiNet"
         optimiser = _optimiser(network, FIRST_RATE, job)
         steps = job.cut(FIRST_EPOCHS * -(-pool // FIRST_BATCH))
-        fit(job, stage, network, optimiser, batches(FIRST_BATCH), network_loss, steps, lambda *_: 1)
+        fit(job, stage, network, optimiser, Batches(draw, FIRST_BATCH), network_loss, steps, lambda *_: 1)
         with torch.no_grad():
             for call in range(len(calls)):
                 network.latest[call] = network(torch.from_numpy(picture(call)[None]).to(best_device()))[0]
         optimiser, epoch = _optimiser(network, JOINT_RATE, job), -(-pool // JOINT_BATCH)
         steps = job.cut(self._settings.steps or JOINT_EPOCHS * epoch)
-        fit(job, f"{stage} with LAMDA", network, optimiser, batches(JOINT_BATCH), joint_loss, steps, restarting(epoch))
+        fit(
+            job,
+            f"{stage} with LAMDA",
+            network,
+            optimiser,
+            Batches(draw, JOINT_BATCH),
+            joint_loss,
+            steps,
+            restarting(epoch),
+        )
         return network
 
     def gallery(self, embeddings: np.ndarray, origins: Origins) -> Gallery:

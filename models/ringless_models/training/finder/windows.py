@@ -1,4 +1,4 @@
-"""Training batches for the finder: windows cut from frames, with other frames' birds pasted in.
+"""Training examples for the finder: windows cut from frames, with other frames' birds pasted in.
 
 Pasting makes crowds, which are rare at a feeder and matter most, and parts birds from their backgrounds.
 """
@@ -11,18 +11,18 @@ from numpy.random import Generator
 
 from ringless_models.training import augment
 from ringless_models.training.finder.network import UNSURE
+from ringless_models.training.loading import Example
 from ringless_models.vision.outlines import Outlined
 from ringless_models.vision.pictures import open_picture
 from ringless_models.vision.preprocessing import GREY, shrink, to_input
 from ringless_shared.protocol.bundle import Preprocessing
 
-BATCH = 12
 _MOST_BIRDS = 60
 _MOST_PASTED = 3
 _LEAST_PIXELS = 60
 
 
-class FinderBatches:
+class FinderWindows:
     def __init__(self, examples: Iterable[Outlined], settings: Preprocessing) -> None:
         self._settings = settings
         self._window = max(128, 32 * round(max(settings.width, settings.height) * 0.55 / 32))
@@ -47,19 +47,19 @@ class FinderBatches:
                 self._birds.append((pixels[box], mask[box].astype(np.uint8) * 255))
         self._frames.append((pixels, owners))
 
-    def __call__(self, random: Generator) -> tuple[np.ndarray, ...]:
-        pixels, owners = (np.stack(part) for part in zip(*(self._one(random) for _ in range(BATCH)), strict=True))
-        boxes = np.zeros((BATCH, _MOST_BIRDS + _MOST_PASTED + 1, 4), np.float32)
-        for picture, owner in enumerate(owners):
-            for number in np.flatnonzero(np.bincount(owner.ravel())[1 : boxes.shape[1]]) + 1:
-                mask = owner == number
-                left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
-                boxes[picture, number] = left, top, left + width, top + height
-                if mask.sum() < _LEAST_PIXELS:
-                    owner[mask] = UNSURE
-        return to_input(pixels, self._settings), owners, boxes
+    def __call__(self, random: Generator, _: int) -> Example:
+        """A window, which bird owns each of its pixels, and each bird's box."""
+        pixels, owners = self._cut(random)
+        boxes = np.zeros((_MOST_BIRDS + _MOST_PASTED + 1, 4), np.float32)
+        for number in np.flatnonzero(np.bincount(owners.ravel())[1 : len(boxes)]) + 1:
+            mask = owners == number
+            left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+            boxes[number] = left, top, left + width, top + height
+            if mask.sum() < _LEAST_PIXELS:
+                owners[mask] = UNSURE
+        return to_input(pixels[None], self._settings)[0], owners, boxes
 
-    def _one(self, random: Generator) -> tuple[np.ndarray, np.ndarray]:
+    def _cut(self, random: Generator) -> tuple[np.ndarray, np.ndarray]:
         pixels, owners = self._frames[random.integers(len(self._frames))]
         size = (self._window, self._window)
         scale = np.exp(random.uniform(-0.45, 0.35))
