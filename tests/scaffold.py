@@ -12,9 +12,14 @@ from sqlalchemy import select
 
 from ringless_server.demo.processes import free_ports
 from ringless_server.fleet.credentials import add_station
+from ringless_server.ingest import storing
+from ringless_server.registry.bundles import new_draft, next_name, seal
 from ringless_server.study.folder import Study
 from ringless_server.study.settings import EmbeddedBroker, StudySettings
-from ringless_shared.records import WHOLE_PICTURE, Picture, Read, Stamp
+from ringless_shared.protocol import bundle
+from ringless_shared.protocol.messages import Batch, Heartbeat
+from ringless_shared.protocol.transfer import Chunk
+from ringless_shared.records import WHOLE_PICTURE, Bird, Identification, Picture, Read, Stamp, Verdict, Visit
 from ringless_shared.settings import files as settings
 from ringless_shared.settings.station import StationSettings
 
@@ -24,10 +29,10 @@ NOON = 1_746_100_800.0
 TAG, OTHER_TAG = "011016BA90", "0620000514"
 
 
-def make_study(folder, **choices):
+def make_study(folder, **given):
     broker_port, api_port = free_ports(2)
     broker = EmbeddedBroker(listen="127.0.0.1", port=broker_port)
-    return Study.create(folder, StudySettings(timezone="Europe/Berlin", api_port=api_port, broker=broker, **choices))
+    return Study.create(folder, StudySettings(timezone="Europe/Berlin", api_port=api_port, broker=broker, **given))
 
 
 def with_settings(study, **changes):
@@ -35,8 +40,8 @@ def with_settings(study, **changes):
     return Study(study.folder)
 
 
-def a_station(study, name="oak", **choices):
-    return settings.load(StationSettings, add_station(study, name, **choices))
+def a_station(study, name="oak", **given):
+    return settings.load(StationSettings, add_station(study, name, **given))
 
 
 def stamp(seconds, boot=BOOT):
@@ -89,13 +94,9 @@ def wait_for(condition, seconds=90):
 
 def send(study, station, records, files=()):
     """Store records, and pictures' files, as if a station had sent them."""
-    from ringless_server.ingest import storing
-    from ringless_shared.protocol.messages import Batch
-    from ringless_shared.protocol.transfer import Chunk
-
     for start in range(0, len(records), 200):
         storing.store_records(
-            study, station, Batch(records=[one.model_dump(mode="json") for one in records[start:][:200]])
+            study, station, Batch(records=[record.model_dump(mode="json") for record in records[start:][:200]])
         )
     for picture, content in files:
         storing.store_chunks(study, [(station, Chunk(picture.id, 0, content))])
@@ -103,8 +104,6 @@ def send(study, station, records, files=()):
 
 def publish(study, models, files):
     """A bundle made by hand, from files' contents by name."""
-    from ringless_server.registry.bundles import new_draft, next_name, seal
-
     draft, name = new_draft(study), next_name(study)
     for file, content in files.items():
         (draft / file).write_bytes(content)
@@ -113,8 +112,6 @@ def publish(study, models, files):
 
 
 def a_heartbeat(**changes):
-    from ringless_shared.protocol.messages import Heartbeat
-
     counts = dict.fromkeys(("unsent", "unrecognised", "not_taken", "free_bytes", "serial"), 0)
     plain = {"version": "1", "running": None, "received": None, "refusal": None, "reader": True}
     return Heartbeat(**counts | plain | changes)
@@ -122,8 +119,6 @@ def a_heartbeat(**changes):
 
 def altered(study, name, **files):
     """A new bundle like another, self-test and all, but for some files. Their names have _ for the dot."""
-    from ringless_shared.protocol import bundle
-
     source = study.bundles / name
     manifest, contents = bundle.verify(source, None), {file.name: file.read_bytes() for file in source.iterdir()}
     models = bundle.Models(**{part: getattr(manifest, part) for part in bundle.Models.model_fields})
@@ -132,14 +127,14 @@ def altered(study, name, **files):
 
 def a_visit(study, station, second, said, tag=None, bundle="old", pictures=2, score=0.5, birds=1, content=None):
     """As a station would report it, with a picture every 2 s. Returns the pictures' ids."""
-    from ringless_shared.records import Bird, Identification, Verdict, Visit
-
     verdict, records, files = Verdict(individual=said, nearest=said if said != "unknown" else TAG, score=score), [], []
     for moment in range(second, second + 2 * pictures, 2):
         files.append((picture := a_picture(moment, own := content or jpeg(noise(moment)), tag), own))
-        seen = (Bird(box=(4, 4, 40, 28), found=1, verdict=verdict),) * birds
+        found = (Bird(box=(4, 4, 40, 28), found=1, verdict=verdict),) * birds
         records += [a_read(moment + step, tag) for step in (-0.5, 0.5) if tag]
-        records += [picture, Identification(id=uuid.uuid4().hex, picture=picture.id, bundle=bundle, birds=seen)]
+        records += [picture, Identification(id=uuid.uuid4().hex, picture=picture.id, bundle=bundle, birds=found)]
     facts = {"seconds": 2 * pictures - 2, "gap": 5, "pictures": pictures, "bundle": bundle, "verdict": verdict}
-    send(study, station, records + [Visit(id=uuid.uuid4().hex, start=stamp(second), **facts)] * bool(birds), files)
+    if birds:
+        records.append(Visit(id=uuid.uuid4().hex, start=stamp(second), **facts))
+    send(study, station, records, files)
     return [picture.id for picture, _ in files]

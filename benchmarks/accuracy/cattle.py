@@ -30,15 +30,15 @@ def _answers(study: Study, part: str) -> list[tuple[dict[str, str], dict[str, st
 def _int8_loss(study: Study) -> float:
     """Both files' top-1, each with a gallery of the training days made the same way."""
     folder = choose_bundle(study, None)
-    made = read_provenance(folder).sight
-    (exact,) = study.work.glob(f"sight-{made.fingerprint}/**/sight-float.onnx")
+    trained = read_provenance(folder).sight
+    (exact,) = study.work.glob(f"sight-{trained.fingerprint}/**/sight-float.onnx")
     train, test = read_csv(FACES / "train.csv"), read_csv(FACES / "test.csv")
-    crops = [cut_out(open_picture(FACES / row["file"]), None, made.spec.input, False) for row in train + test]
+    crops = [cut_out(open_picture(FACES / row["file"]), None, trained.spec.input, False) for row in train + test]
     names, count = np.array([row["individual"] for row in train + test]), len(train)
     days = np.array([row["day"] for row in train], "datetime64[D]").astype(int)
     top1 = []
-    for file in (exact, folder / made.spec.model):
-        embeddings = Sight(load_runtime(file), made.spec).embed_all(crops)
+    for file in (exact, folder / trained.spec.model):
+        embeddings = Sight(load_runtime(file), trained.spec).embed_all(crops)
         gallery = build_gallery(embeddings[:count], names[:count], days)
         top1.append((np.array(gallery.names)[gallery.scores(embeddings[count:]).argmax(1)] == names[count:]).mean())
     return top1[0] - top1[1]
@@ -67,9 +67,9 @@ def accuracy(study: Study) -> list[Figure]:
     known, strangers = _answers(study, "test"), _answers(study, "stranger")
     right = np.array([truth["individual"] == answer["nearest"] for truth, answer in known])
     named, strangers_named = (
-        np.array([one["individual"] != UNKNOWN for _, one in part]) for part in (known, strangers)
+        np.array([answer["individual"] != UNKNOWN for _, answer in part]) for part in (known, strangers)
     )
-    scores, stranger_scores = (np.array([float(one["score"]) for _, one in part]) for part in (known, strangers))
+    scores, stranger_scores = (np.array([float(answer["score"]) for _, answer in part]) for part in (known, strangers))
     votes = defaultdict(Counter)
     for truth, answer in known:
         votes[truth["individual"], truth["day"]][answer["nearest"]] += float(answer["score"])

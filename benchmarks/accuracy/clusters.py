@@ -18,8 +18,8 @@ def read_features(path: Path) -> tuple[np.ndarray, np.ndarray]:
 
 def accuracies(birds: np.ndarray, clusters: np.ndarray) -> dict[str, float]:
     """The paper's measure: each bird's mean of sensitivity and specificity, in per cent, once matched to a cluster."""
-    names, found = np.unique(birds), [one for one in np.unique(clusters) if one != ""]
-    overlap = np.array([[((birds == name) & (clusters == one)).sum() for one in found] for name in names])
+    names, found = np.unique(birds), [cluster for cluster in np.unique(clusters) if cluster != ""]
+    overlap = np.array([[((birds == name) & (clusters == cluster)).sum() for cluster in found] for name in names])
     result = dict.fromkeys(names.tolist(), 50.0)
     for row, column in zip(*linear_sum_assignment(-overlap), strict=True):
         own, chosen = birds == names[row], clusters == found[column]
@@ -44,6 +44,6 @@ def census(table: Path, folder: Path, *options: str, column: str = "cluster", se
     if seed is not None:
         random.Random(seed).shuffle(order)
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "features.csv").write_text("\n".join([header, *(lines[one] for one in order)]))
+    (folder / "features.csv").write_text("\n".join([header, *(lines[place] for place in order)]))
     ringless("census", "--features", folder / "features.csv", "--csv", folder / "census.csv", *options)
     return np.array([row[column] for row in read_csv(folder / "census.csv")])[np.argsort(order)]

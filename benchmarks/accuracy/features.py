@@ -42,13 +42,13 @@ def roroa() -> list[Figure]:
             Figure(f"{sex}: Table S3, the worst bird's gap", _worst_gap(birds, paper, published), most=0.1),
             Figure(
                 f"{sex}: LAMDA counts {truth}, share of 100 orders",
-                np.mean([Lamda().fit(one).confident_.sum() == truth for one in shuffles]),
+                np.mean([Lamda().fit(shuffled).confident_.sum() == truth for shuffled in shuffles]),
             ),
             Figure(f"{sex}: default census, count of {truth}", count(default), least=truth - 1, most=truth + 1),
             Figure(f"{sex}: default census, accuracy", np.mean(list(accuracies(birds, default).values())), least=86),
             Figure(
                 f"{sex}: default census, calls that move in another order",
-                sum((one != default).sum() for one in others),
+                sum((other != default).sum() for other in others),
                 most=0,
             ),
         ]
@@ -67,7 +67,7 @@ def _rivals(features: np.ndarray, birds: np.ndarray) -> tuple[float, float]:
         for view in views
         for kind in ("spherical", "diag", "tied", "full")
     )
-    return tuple(round(max(adjusted_rand_score(birds, one) for one in rival), 3) for rival in (dense, mixtures))
+    return tuple(round(max(adjusted_rand_score(birds, labels) for labels in rival), 3) for rival in (dense, mixtures))
 
 
 def call_features() -> list[Figure]:

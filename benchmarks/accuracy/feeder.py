@@ -23,13 +23,13 @@ FRAMES = DATA / "feeder-frames"
 
 def _figures(study: Study, least_f1: float) -> list[Figure]:
     folder = choose_bundle(study, None)
-    made = read_provenance(folder).finder
+    trained = read_provenance(folder).finder
     examples = [
         Outlined(FRAMES / name, outlines) for name, (outlines, _) in read_annotations(FRAMES / "test.json")[0].items()
     ]
-    files = folder / made.spec.model, study.work / f"finder-{made.fingerprint}" / "finder-float.onnx"
-    int8, exact = (attempt(Finder(load_runtime(file), made.spec), examples) for file in files)
-    shipped, floats = (measure(attempts, made.spec.threshold, made.spec.doubt) for attempts in (int8, exact))
+    files = folder / trained.spec.model, study.work / f"finder-{trained.fingerprint}" / "finder-float.onnx"
+    int8, exact = (attempt(Finder(load_runtime(file), trained.spec), examples) for file in files)
+    shipped, floats = (measure(attempts, trained.spec.threshold, trained.spec.doubt) for attempts in (int8, exact))
     # Like the share of strangers at 90% kept, this is a point on a curve, and not the bundle's own threshold.
     rules = (measure(int8, threshold, threshold) for threshold in np.arange(0.1, 0.9, 0.01))
     passed = next((rule.crowds_passed for rule in rules if rule.lone_kept >= 0.9 * rule.lone), shipped.crowds)

@@ -72,7 +72,9 @@ def _served() -> Iterator[tuple[Study, Path, list[psutil.Process]]]:
         sys.exit("This row needs Mosquitto")
     WORK.mkdir(exist_ok=True)
     with ExitStack() as stack:
-        folder, cards = (Path(stack.enter_context(tempfile.TemporaryDirectory(dir=one))) for one in (WORK, "/dev/shm"))
+        folder, cards = (
+            Path(stack.enter_context(tempfile.TemporaryDirectory(dir=parent))) for parent in (WORK, "/dev/shm")
+        )
         mosquitto.write_files(study := study_in(folder))
         broker = stack.enter_context(
             subprocess.Popen(["mosquitto", "-c", study.folder / "mosquitto/mosquitto.conf"], stderr=subprocess.DEVNULL)
@@ -81,13 +83,13 @@ def _served() -> Iterator[tuple[Study, Path, list[psutil.Process]]]:
         server = stack.enter_context(
             running("ringless_server", "serve", "--no-broker", "--study", study.folder, log=folder / "log")
         )
-        yield study, cards, [psutil.Process(one.pid) for one in (server, broker)]
+        yield study, cards, [psutil.Process(process.pid) for process in (server, broker)]
 
 
 def _connect(stations: list[_Station]) -> None:
-    while not all(one.journal.note("server") for one in stations):
-        for one in stations:
-            one.sync.step(0.001)
+    while not all(station.journal.note("server") for station in stations):
+        for station in stations:
+            station.sync.step(0.001)
 
 
 def fleet() -> list[Figure]:
@@ -95,7 +97,7 @@ def fleet() -> list[Figure]:
     with _served() as (study, cards, processes):
         stations = [_Station(study, f"s{number}", cards / f"s{number}") for number in range(STATIONS)]
         _connect(stations)
-        began, taken, backlog, busy = time.monotonic(), 0, [], [-sum(one.cpu_times()[:2]) for one in processes]
+        began, taken, backlog, busy = time.monotonic(), 0, [], [-sum(process.cpu_times()[:2]) for process in processes]
         while (now := time.monotonic() - began) < SECONDS:
             for station in stations:
                 while taken < (time.monotonic() - began) * STATIONS / INTERVAL:
@@ -103,14 +105,14 @@ def fleet() -> list[Figure]:
                     taken += 1
                 station.sync.step(0)
             if now > len(backlog):
-                backlog.append((now, sum(one.files_waiting() for one in stations)))
-                for one in stations[len(backlog) % 10 :: 10]:
-                    files = one.journal.delivered_files(1000)
+                backlog.append((now, sum(station.files_waiting() for station in stations)))
+                for station in stations[len(backlog) % 10 :: 10]:
+                    files = station.journal.delivered_files(1000)
                     for file in files:
-                        one.journal.path_of(file).unlink()
-                    one.journal.set_file([file.id for file in files], "deleted")
+                        station.journal.path_of(file).unlink()
+                    station.journal.set_file([file.id for file in files], "deleted")
             time.sleep(max(0, began + now + 0.1 - time.monotonic()))
-        busy = [(before + sum(one.cpu_times()[:2])) / now for before, one in zip(busy, processes, strict=True)]
+        busy = [(before + sum(process.cpu_times()[:2])) / now for before, process in zip(busy, processes, strict=True)]
         stored = sum(1 for _ in study.media.rglob("*.jpg"))
     times, waiting = np.array(backlog[len(backlog) // 6 :]).T
     return [
@@ -139,7 +141,7 @@ def slow_link() -> list[Figure]:
             return time.monotonic() - began, link.chunk_bytes_up - before
 
         seconds, plain = deliver([])
-        _, with_cuts = deliver([pictures - 6 * (1 + one) for one in range(cuts)])
+        _, with_cuts = deliver([pictures - 6 * (1 + cut) for cut in range(cuts)])
     return [
         Figure(
             "media's share of a 2 Mbit/s link with a 300 ms round trip",
@@ -165,7 +167,11 @@ def _ingest_rate(study: Study, boots: list[str], with_files: bool) -> float:
         batches = [
             (
                 name,
-                Batch(records=[one.model_dump(mode="json") for picture, _, reads in own for one in (picture, *reads)]),
+                Batch(
+                    records=[
+                        record.model_dump(mode="json") for picture, _, reads in own for record in (picture, *reads)
+                    ]
+                ),
             )
             for name, own in moments.items()
         ]
@@ -189,7 +195,9 @@ def large_ingest() -> list[Figure]:
         empty = study_in(Path(name))
         os.sync()
         for what, with_files in (("records with their pictures", True), ("a backlog of records alone", False)):
-            rates = np.median([[_ingest_rate(one, boots, with_files) for one in (empty, full)] for _ in range(3)], 0)
+            rates = np.median(
+                [[_ingest_rate(target, boots, with_files) for target in (empty, full)] for _ in range(3)], 0
+            )
             figures.append(Figure(f"{what}, a second, in an empty study", rates[0]))
             figures.append(
                 Figure(

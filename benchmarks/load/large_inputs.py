@@ -50,7 +50,7 @@ def census() -> list[Figure]:
             features = random.normal(0, 1, (20, 32))[random.integers(20, size=calls)] + random.normal(
                 0, 0.5, (calls, 32)
             )
-            write_table(table := Path(name, "features.csv"), [f"f{one}" for one in range(32)], features.tolist())
+            write_table(table := Path(name, "features.csv"), [f"f{column}" for column in range(32)], features.tolist())
             costs.append(cost("census", "--features", table, "--csv", Path(name, "birds.csv")))
     return _scaling("census with its report", ("2,000 calls", "20,000 calls"), costs, (10, 3))
 

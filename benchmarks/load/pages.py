@@ -77,7 +77,7 @@ def exports() -> list[Figure]:
     ):
         with tempfile.TemporaryDirectory(dir=WORK) as name:
             (_, small), (seconds, large) = (
-                cost("export", what, "--out", Path(name, out), "--study", one.folder) for one in studies
+                cost("export", what, "--out", Path(name, out), "--study", sized.folder) for sized in studies
             )
         figures.append(
             Figure(
@@ -92,7 +92,7 @@ def exports() -> list[Figure]:
 def log_import() -> list[Figure]:
     random, figures = np.random.default_rng(0), []
     moments = (np.datetime64("2025-04-01T00:00:00") + np.cumsum(random.geometric(0.1, _LINES))).astype(object)
-    tags = [tag_of(one) for one in random.integers(200, size=_LINES)]
+    tags = [tag_of(bird) for bird in random.integers(200, size=_LINES)]
     texts = {
         "GR1DATA.txt": "GR1DATA\r"
         + "".join(f"{tag} {at:%m/%d/%y %T}\r" for tag, at in zip(tags, moments, strict=True)),

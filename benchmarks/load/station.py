@@ -63,7 +63,9 @@ def _served() -> Iterator[tuple[Study, Path]]:
         with running("ringless_server", "serve", "--study", study.folder, log=Path(name, "server.log")):
             # The daemons get what their units give them.
             (given,) = re.findall("Environment=(.*)", _UNIT.read_text())
-            with patch.dict(os.environ, (one.split("=") for one in given.split()), GPIOZERO_PIN_FACTORY="mock"):
+            with patch.dict(
+                os.environ, (variable.split("=") for variable in given.split()), GPIOZERO_PIN_FACTORY="mock"
+            ):
                 yield study, Path(name)
 
 
@@ -131,7 +133,7 @@ def daemon_seconds(files: list[Path]) -> float:
         with ExitStack() as briefly:
             _start(briefly, settings, journal, "sync")
             wait_for(lambda: journal.note("running"), "the bundle")
-        pictures, before = [one for file in files for one in _waiting_pictures(journal, file, 20)], _used(pids)
+        pictures, before = [picture for file in files for picture in _waiting_pictures(journal, file, 20)], _used(pids)
         journal.add(*pictures)
         wait_for(lambda: journal.counts().get("identification") == len(pictures), "the identifications")
         return (_used(pids) - before) / len(pictures)
@@ -141,9 +143,11 @@ def idle() -> list[Figure]:
     """A tag station's four daemons, with a bundle loaded, watching a still view for a minute."""
     with _served() as (study, folder), ExitStack() as stack:
         Image.new("RGB", (1920, 1080), "olive").save(folder / "view.jpg")
-        choices = {"reader": {"port": str(folder / "usb")}, "camera": {"simulated": str(folder / "view.jpg")}}
+        hardware = {"reader": {"port": str(folder / "usb")}, "camera": {"simulated": str(folder / "view.jpg")}}
         journal, _reader = Journal(folder / "card"), SimulatedReader(folder / "usb")
-        daemons = _start(stack, add_station(study, "oak", **choices), journal, "reader", "camera", "recogniser", "sync")
+        daemons = _start(
+            stack, add_station(study, "oak", **hardware), journal, "reader", "camera", "recogniser", "sync"
+        )
         wait_for(lambda: journal.note("running") and journal.note("reader"), "the bundle")
         before = {name: _used([pid]) for name, pid in daemons.items()}
         time.sleep(60)
@@ -157,8 +161,8 @@ def full_load() -> list[Figure]:
     with _apart() as core, _served() as (study, folder), ExitStack() as stack:
         view = Image.fromarray(draw_picture(0, [1], np.random.default_rng(0))[0]).resize((1920, 1080))
         view.save(folder / "view.jpg", quality=90)
-        choices = {"reader": {"port": str(folder / "usb")}, "camera": {"simulated": str(folder / "view.jpg")}}
-        file = add_station(study, "oak", roles=["tag", "listening"], microphone={"schedule": "always"}, **choices)
+        hardware = {"reader": {"port": str(folder / "usb")}, "camera": {"simulated": str(folder / "view.jpg")}}
+        file = add_station(study, "oak", roles=["tag", "listening"], microphone={"schedule": "always"}, **hardware)
         journal, reader = Journal(folder / "card"), SimulatedReader(folder / "usb")
         _sound_card(folder, stack)
         daemons = {}
@@ -199,8 +203,8 @@ def full_load() -> list[Figure]:
 
 def _own_megabytes(*names: str) -> float:
     """Of these children, without their libraries, which the kernel may drop and so hide a leak."""
-    held = (one.memory_info() for one in psutil.Process().children() if set(names) & set(one.cmdline()))
-    return sum(one.rss - one.shared for one in held) / 1e6
+    held = (child.memory_info() for child in psutil.Process().children() if set(names) & set(child.cmdline()))
+    return sum(memory.rss - memory.shared for memory in held) / 1e6
 
 
 def _growth(what: str, days: list[float]) -> list[Figure]:
@@ -239,8 +243,8 @@ def _nights(study: Study, folder: Path) -> list[Figure]:
         daemons.wait(lambda: journal.note("listening_with") is not None, "for a bundle")
         daemons.start("recorder")
         while daemons.processes["recorder"].poll() is None or journal.unscanned():
-            made = journal.counts().get("recording", 0)
-            day, scanned_day = made // a_night, (made - journal.unscanned()) // a_night
+            recorded = journal.counts().get("recording", 0)
+            day, scanned_day = recorded // a_night, (recorded - journal.unscanned()) // a_night
             scanning[scanned_day] = max(scanning[scanned_day], _own_megabytes("recogniser", "sync"))
             with suppress(psutil.Error):
                 recording[day] = max(recording[day], _own_megabytes("recorder"))

@@ -99,7 +99,7 @@ def clustering() -> list[Figure]:
     random, figures = np.random.default_rng(1), []
     for calls, least in ((2000, None), (20_000, 1)):
         features = random.normal(0, 1, (20, 32))[random.integers(20, size=calls)] + random.normal(0, 0.5, (calls, 32))
-        ours, theirs = (seconds(partial(one.fit, features)) for one in (Census(), HDBSCAN(copy=True)))
+        ours, theirs = (seconds(partial(method.fit, features)) for method in (Census(), HDBSCAN(copy=True)))
         figures += [
             Figure(f"{calls:,} calls: seconds", ours),
             Figure("  times faster than HDBSCAN", theirs / ours, least=least),
@@ -159,6 +159,6 @@ def start_up() -> list[Figure]:
     }
     torch, *ours = np.min([[wall(*command) for command in commands.values()] for _ in range(7)], 0)
     return [
-        Figure(f"{name}: times faster than importing torch, which takes {torch:.2f} s", torch / one, least=4)
-        for name, one in zip(list(commands)[1:], ours, strict=True)
+        Figure(f"{name}: times faster than importing torch, which takes {torch:.2f} s", torch / took, least=4)
+        for name, took in zip(list(commands)[1:], ours, strict=True)
     ]

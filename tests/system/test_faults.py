@@ -18,4 +18,4 @@ def test_every_kind_of_fault_loses_nothing(broker, study, tmp_path):
 
 def test_the_harness_catches_a_server_that_confirms_before_it_stores(study, tmp_path):
     outcome = run_faults(tmp_path, study, ["link stalled", "server killed"], "embedded", 1, "early receipts")
-    assert any("read" in one and "is missing" in one for one in outcome.problems)
+    assert any("read" in problem and "is missing" in problem for problem in outcome.problems)

@@ -34,7 +34,7 @@ def test_a_station_collects_gets_bundles_while_running_and_names_untagged_birds(
             tagged = [row for row in rows(trained, schema.pictures) if row.tag]
             assert sorted(np.diff(sorted(row.utc for row in tagged)).round(2))[:10] == [2] * 10
             assert all(f"/{tag_of(50)}_2025-05-1" in row.path for row in tagged)
-            assert sum(one.individual == tag_of(50) for one in labelled_pictures(trained, np.inf)[0]) == 12
+            assert sum(picture.individual == tag_of(50) for picture in labelled_pictures(trained, np.inf)[0]) == 12
 
             wait_for(lambda: "oak: online" in ringless("status", *here))
             assert f"oak runs {first}" in ringless("deploy", *here)

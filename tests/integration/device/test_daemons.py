@@ -94,12 +94,12 @@ def test_the_doctor_borrows_the_hardware_of_a_healthy_station_and_gives_it_back(
         code, said = _doctor(options, reader)
         assert code == 0 and f"read {OTHER_TAG}" in said and "the server answers" in said, said
         wait_for(lambda: reader.send(TAG) or journal.counts().get("picture"))
-    assert OTHER_TAG not in "".join(one.model_dump_json() for one, _ in journal.undelivered())
+    assert OTHER_TAG not in "".join(record.model_dump_json() for record, _ in journal.undelivered())
 
 
 def test_the_doctor_names_each_fault(study, tmp_path):
-    choices = {"roles": ["tag", "listening"], "microphone": {"schedule": "always", "device": "no such one"}}
-    options = ["--settings", add_station(study, "oak", reader={"port": str(tmp_path / "usb")}, **choices)]
+    given = {"roles": ["tag", "listening"], "microphone": {"schedule": "always", "device": "no such one"}}
+    options = ["--settings", add_station(study, "oak", reader={"port": str(tmp_path / "usb")}, **given)]
     code, said = _doctor([*options, "--data", tmp_path / "card", "--wait", "1"])
     faults = {line[6:].split(":")[0] for line in said.splitlines() if line.startswith("FAULT")}
     assert code == 1 and {"daemons", "reader", "camera", "microphone", "broker"} <= faults

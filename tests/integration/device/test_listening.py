@@ -53,13 +53,20 @@ class Station:
             pass
 
     def sounds(self, purpose):
-        return [one for one in self.journal.unsent_records(999) if isinstance(one, Sound) and one.purpose == purpose]
+        return [
+            record
+            for record in self.journal.unsent_records(999)
+            if isinstance(record, Sound) and record.purpose == purpose
+        ]
 
     def has_each_call_once(self):
         bounds = [
-            (one.stamp.monotonic + one.call.start, one.stamp.monotonic + one.call.end) for one in self.sounds("call")
+            (sound.stamp.monotonic + sound.call.start, sound.stamp.monotonic + sound.call.end)
+            for sound in self.sounds("call")
         ]
-        return len(bounds) == 4 and np.abs(np.subtract(bounds, [(one.start, one.end) for one in self.sung])).max() < 1
+        return (
+            len(bounds) == 4 and np.abs(np.subtract(bounds, [(call.start, call.end) for call in self.sung])).max() < 1
+        )
 
 
 @pytest.fixture
@@ -73,8 +80,13 @@ def test_calls_are_kept_once_and_whole_though_the_daemon_dies_after_every_minute
         station.record(1)
         station.work()
     assert station.has_each_call_once()
-    assert [one.call.verdict.nearest for one in station.sounds("call")] == ["male-1", "female-2", "male-3", "female-4"]
-    assert all(one.call.snr > 6 for one in station.sounds("call"))
+    assert [sound.call.verdict.nearest for sound in station.sounds("call")] == [
+        "male-1",
+        "female-2",
+        "male-3",
+        "female-4",
+    ]
+    assert all(sound.call.snr > 6 for sound in station.sounds("call"))
     assert (len(station.sounds("background")), station.journal.unscanned()) == (1, 0)
 
 
@@ -82,7 +94,7 @@ def test_with_no_detector_a_loud_event_is_sent_and_the_night_is_scanned_when_one
     station.record(3)
     station.work()
     (event,) = station.sounds("event")
-    assert any(event.offset < one.start and one.end < event.offset + event.seconds + 0.5 for one in station.sung)
+    assert any(event.offset < call.start and call.end < event.offset + event.seconds + 0.5 for call in station.sung)
     assert not station.sounds("call")
     station.install(choose_bundle(heard, None))
     station.work()
@@ -101,7 +113,7 @@ def test_another_detector_scans_again_and_replaces_only_the_calls_that_it_hears_
     for folder in (publish(heard, bundle.Models(detector=worse), files), good):
         station.install(folder)
         station.work()
-    assert [one.call.kind for one in station.sounds("call")] == ["male", "owl", "male", "owl", "female", "female"]
+    assert [sound.call.kind for sound in station.sounds("call")] == ["male", "owl", "male", "owl", "female", "female"]
     send(heard, "gully", station.sounds("call"))
     ringless("export", "calls", "--csv", tmp_path / "calls.csv", "--study", heard.folder)
     assert [row["kind"] for row in table(tmp_path / "calls.csv")] == ["male", "female", "male", "female"]

@@ -77,38 +77,38 @@ def record(study, tmp_path):
 
 
 def test_recordings_join_sample_for_sample_and_stay_on_the_card(record):
-    journal, made, _ = record(Script(sound := _hiss(150)))
-    assert [(one.offset, one.seconds) for one in made] == [(0, 60), (60, 60), (120, 30)]
-    assert [one.stamp.monotonic for one in made] == pytest.approx([0, 60, 120], abs=1e-6)
-    joined = np.concatenate([read_clip(journal.path_of(one)).samples for one in made])
+    journal, recordings, _ = record(Script(sound := _hiss(150)))
+    assert [(recording.offset, recording.seconds) for recording in recordings] == [(0, 60), (60, 60), (120, 30)]
+    assert [recording.stamp.monotonic for recording in recordings] == pytest.approx([0, 60, 120], abs=1e-6)
+    joined = np.concatenate([read_clip(journal.path_of(recording)).samples for recording in recordings])
     assert np.abs(joined - soxr.resample(sound, RATE, 8000)).max() < 1e-4
-    journal.set_received(one.id for one in made)
+    journal.set_received(recording.id for recording in recordings)
     assert journal.backlog()[0] == 0
 
 
 def test_an_overrun_starts_a_new_take_so_that_times_stay_right(record):
-    _, made, health = record(Script(_hiss(20), "overrun", _hiss(10)))
-    assert [round(one.stamp.monotonic, 3) for one in made] == [0, 21]
-    assert made[0].take != made[1].take
+    _, recordings, health = record(Script(_hiss(20), "overrun", _hiss(10)))
+    assert [round(recording.stamp.monotonic, 3) for recording in recordings] == [0, 21]
+    assert recordings[0].take != recordings[1].take
     assert (health.overruns, health.stalls, health.fault) == (1, 1, "it stopped")
 
 
 def test_dead_silence_is_reported_and_the_stream_opened_again(record):
     script = Script(_hiss(5), np.zeros(25 * RATE, np.float32), _hiss(70))
-    journal, made, health = record(script, steps=2)
-    assert (health.silences, script.opened, len(made)) == (2, 2, 1)
+    journal, recordings, health = record(script, steps=2)
+    assert (health.silences, script.opened, len(recordings)) == (2, 2, 1)
     assert "FAULT in recorder: the microphone gives dead silence" in heartbeat(journal).describe()
 
 
-def test_recording_goes_on_once_the_silence_ends(record):
-    _, made, health = record(Script(np.zeros(15 * RATE, np.float32), _hiss(30)), steps=2)
+def test_recording_continues_once_the_silence_ends(record):
+    _, recordings, health = record(Script(np.zeros(15 * RATE, np.float32), _hiss(30)), steps=2)
     assert health.silences == 1
-    assert [round(one.seconds) for one in made] == [30]
+    assert [round(recording.seconds) for recording in recordings] == [30]
 
 
 def test_a_full_card_is_counted(record):
-    _, made, health = record(Script(_hiss(70)), reserve_mb=10**12)
-    assert (made, health.not_recorded) == ([], 2)
+    _, recordings, health = record(Script(_hiss(70)), reserve_mb=10**12)
+    assert (recordings, health.not_recorded) == ([], 2)
 
 
 @pytest.mark.skipif(
@@ -143,10 +143,10 @@ def test_the_real_daemon_records_a_sound_card_and_survives_its_loss(study, tmp_p
         for process in filter(None, (recorder, card)):
             process.terminate()
             process.wait()
-    made = journal.recordings(NEW, 9)
-    assert len({one.take for one in made}) >= 2, (
+    recordings = journal.recordings(NEW, 9)
+    assert len({recording.take for recording in recordings}) >= 2, (
         "the minute in hand is saved at a fault, and when the daemon is stopped"
     )
-    clip = read_clip(journal.path_of(max(made, key=lambda one: one.seconds)))
+    clip = read_clip(journal.path_of(max(recordings, key=lambda recording: recording.seconds)))
     assert clip.rate == 8000
     assert np.abs(np.fft.rfft(clip.samples)).argmax() / clip.seconds == pytest.approx(1000, abs=5)

@@ -32,7 +32,7 @@ def _a_season(card):
     )
     journal.set_notes(running="0001-abcdef")
     journal._read("PRAGMA wal_checkpoint(TRUNCATE)")
-    return {one.id for one in records}
+    return {record.id for record in records}
 
 
 def _overwrite(card, offset, content):
@@ -58,7 +58,7 @@ def test_whatever_is_whole_is_salvaged_and_collecting_goes_on(page, tmp_path):
     assert unsalvaged(card)
     next(salvage(journal))  # And a power cut.
     list(salvage(journal))
-    found = {one.id for one in journal.unsent_records(9999)}
+    found = {record.id for record in journal.unsent_records(9999)}
     assert len(before - destroyed - found) <= 1 and found - before == {after.id} and len(destroyed) < 20
     assert journal.last_read() == after and not unsalvaged(card)
     assert (journal.unscanned(), journal.counts()["unsent"] + (page == "a record")) == (1, 5)

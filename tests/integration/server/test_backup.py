@@ -78,11 +78,11 @@ def test_a_study_moves_to_postgresql_and_back_whole(trained, postgres, ringless,
         ringless("restore", tmp_path / f"to {name}", *options, "--study", tmp_path / name)
         ringless("check", "--study", tmp_path / name)
         studies.append(Study(tmp_path / name))
-    assert [one.store.dialect.name for one in studies] == ["sqlite", "postgresql", "sqlite"]
+    assert [study.store.dialect.name for study in studies] == ["sqlite", "postgresql", "sqlite"]
     for table in set(schema.metadata.sorted_tables) - {schema.stations, schema.days}:
-        assert len({tuple(sorted(map(repr, rows(one, table)))) for one in studies}) == 1, table
+        assert len({tuple(sorted(map(repr, rows(study, table)))) for study in studies}) == 1, table
     # A restore marks every day to be digested again, and a read's neighbouring days too.
-    days = [{row[:2] for row in rows(one, schema.days)} for one in studies]
+    days = [{row[:2] for row in rows(study, schema.days)} for study in studies]
     assert days[0] <= days[1] == days[2]
     there = ["--study", tmp_path / "there"]
     assert "Nothing is new" in ringless("retrain", "--only", "finder", *there)

@@ -41,7 +41,7 @@ class Station:
     def deliver(self, folder, order=None):
         """Returns how many files had to be sent."""
         files, updater = bundle.verify(folder, None).files, Updater(self.journal, self.settings)
-        held = {one.key: one.size for one in updater.ordered(order or self.order(folder))}
+        held = {file.key: file.size for file in updater.ordered(order or self.order(folder))}
         lacking = {name: file for name, file in files.items() if held.get(file.sha256, file.size) < file.size}
         for name, file in lacking.items():
             updater.chunk(Chunk(file.sha256, 0, (folder / name).read_bytes()))
@@ -215,6 +215,6 @@ def test_a_recogniser_that_dies_in_mid_visit_records_it_once_and_whole(station, 
     for _ in range(2):
         station.work(60)
     records = journal.unsent_records(99)
-    birds = [len(one.birds) for one in records if one.kind == "identification"]
+    birds = [len(record.birds) for record in records if record.kind == "identification"]
     assert len(birds) == 3
-    assert [(one.pictures, one.seconds) for one in records if one.kind == "visit"] == [(3, 4)] * birds[0]
+    assert [(record.pictures, record.seconds) for record in records if record.kind == "visit"] == [(3, 4)] * birds[0]

@@ -101,8 +101,8 @@ def test_a_bundle_travels_on_the_stick_and_an_old_stick_does_not_bring_it_again(
     old, newer = Path(shutil.copytree(stick, tmp_path / "old stick")), altered(trained, name).name
     ringless("station", "set", "oak", "visit_gap=9", "--study", trained.folder)
     ringless("deploy", newer, "--stick", stick, "--study", trained.folder)
-    for one in (stick, old):
-        trade(changes, journal, one)
+    for carried in (stick, old):
+        trade(changes, journal, carried)
         assert (journal.note("received"), changes.settings().visit_gap) == (newer, 9)
 
 

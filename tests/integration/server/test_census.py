@@ -20,7 +20,7 @@ def test_it_counts_birds_that_call_often_and_seldom_in_any_units():
 def test_no_order_changes_anything_even_where_birds_overlap(seed):
     calls, _ = make_blobs(70, 4, centers=6, cluster_std=3, random_state=seed)
     order = np.random.default_rng(seed).permutation(70)
-    first, second = (Census(opinions=5).fit(one) for one in (calls, calls[order]))
+    first, second = (Census(opinions=5).fit(given) for given in (calls, calls[order]))
     assert np.array_equal(first.labels_[order], second.labels_)
     assert first.interval_ == second.interval_
 

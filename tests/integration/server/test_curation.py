@@ -44,11 +44,11 @@ DAY = 86_400
 
 class Api:
     def __init__(self, study):
-        self.study, self.desk = study, Dashboard(study)
-        self.client = TestClient(make_app(self.desk), "http://127.0.0.1", cookies={"author": "Ann%20B"})
+        self.study, self.dashboard = study, Dashboard(study)
+        self.client = TestClient(make_app(self.dashboard), "http://127.0.0.1", cookies={"author": "Ann%20B"})
 
     def get(self, path, **query):
-        self.desk.refresh()
+        self.dashboard.refresh()
         return self.client.get(f"/api/{path}", params=query).raise_for_status().json()
 
     def post(self, path, fails=False, **body):
@@ -57,7 +57,7 @@ class Api:
         return answer.json()["detail"] if fails else answer.json()
 
     def to_train_on(self):
-        return [one.individual for one in labelled_pictures(self.study, np.inf)[0]]
+        return [picture.individual for picture in labelled_pictures(self.study, np.inf)[0]]
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ def api(any_study):
         "sight": {
             "figures": {
                 "calibration": {"threshold": 0.5},
-                "accuracy": {one: {"hits": 0, "of": 0} for one in ("named_rightly", "named_wrongly")},
+                "accuracy": {rate: {"hits": 0, "of": 0} for rate in ("named_rightly", "named_wrongly")},
             }
         }
     }
@@ -81,11 +81,10 @@ def api(any_study):
 
 def test_the_queue_is_in_order_and_each_answer_is_used_recorded_and_can_be_undone(api):
     before, questions = api.to_train_on(), api.get("review", most=9)["questions"]
-    assert [one["kind"] for one in questions] == ["disagreement", "threshold", "box"]
-    assert [(one["name"], one["why"], len(one["looks"])) for one in questions[0]["candidates"]] == [
-        (OTHER_TAG, "by its tag", 1),
-        (TAG, "by the model", 2),
-    ]
+    assert [question["kind"] for question in questions] == ["disagreement", "threshold", "box"]
+    assert [
+        (candidate["name"], candidate["why"], len(candidate["looks"])) for candidate in questions[0]["candidates"]
+    ] == [(OTHER_TAG, "by its tag", 1), (TAG, "by the model", 2)]
     assert "does not answer" in api.post(f"review/{questions[2]['id']}", True, individual="Ada")
     assert "cannot be a bird's name" in api.post(f"review/{questions[0]['id']}", True, individual="Unknown")
     for question, answer in zip(
@@ -97,9 +96,9 @@ def test_the_queue_is_in_order_and_each_answer_is_used_recorded_and_can_be_undon
     assert api.to_train_on() == [TAG, TAG, OTHER_TAG, OTHER_TAG, "Ada", "Ada", TAG, TAG, TAG]
     assert rows(api.study, schema.outlines)[0].birds[0]["box"] == [0, 2, 30, 20]
     changes = api.get("changes")["changes"]
-    assert [one["author"] for one in changes] == ["Ann B"] * 3
-    for one in changes:
-        api.post(f"changes/{one['number']}/undo")
+    assert [change["author"] for change in changes] == ["Ann B"] * 3
+    for change in changes:
+        api.post(f"changes/{change['number']}/undo")
     assert api.get("review", most=9)["questions"] == questions
     assert api.to_train_on() == before and rows(api.study, schema.outlines) == []
 
@@ -118,8 +117,8 @@ def test_a_birds_page_and_a_lost_tag(api):
     assert set(api.to_train_on()) == {"Ada"} and api.get("names") == ["Ada"]
     bird = api.get("bird", name=OTHER_TAG)
     assert (bird["name"], sorted(bird["tags"]), bird["visits"], bird["companions"]) == ("Ada", [TAG, OTHER_TAG], 4, [])
-    assert "disagreement" not in [one["kind"] for one in api.get("review", most=9)["questions"]]
-    assert [one["name"] for one in api.get("birds", search=OTHER_TAG[3:])["birds"]] == ["Ada"]
+    assert "disagreement" not in [question["kind"] for question in api.get("review", most=9)["questions"]]
+    assert [bird["name"] for bird in api.get("birds", search=OTHER_TAG[3:])["birds"]] == ["Ada"]
     api.post("birds/split", bird="Ada", name=OTHER_TAG)
     assert api.get("names") == [OTHER_TAG, "Ada"]
     assert "Moved 1 pictures" in api.post("birds/split", bird="Ada", to="Bea", since="2025-05-02")["text"]
@@ -184,7 +183,7 @@ def test_every_route_of_the_api_is_in_the_manual(study):
 def test_alerts(beat, away, totals, offline, expected):
     station = Station("oak", "", False, -away, a_heartbeat(**{"parts": {"reader": None}} | beat), 0, None, None, 0, 0)
     found = alerts_of(station, StationTotals(**totals), None, offline, AlertSettings(), 0)
-    assert [(one.about, one.urgent) for one in found] == expected
+    assert [(alert.about, alert.urgent) for alert in found] == expected
 
 
 def test_a_webhook_hears_once_of_each_alert_and_of_its_end_though_it_fails_at_first(study, tmp_path):

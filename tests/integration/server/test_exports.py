@@ -53,7 +53,7 @@ def export(any_study, ringless, tmp_path):
 
 
 def _cells(path, *columns):
-    return [tuple(row[one] for one in columns) for row in table(path)]
+    return [tuple(row[column] for column in columns) for row in table(path)]
 
 
 def test_each_visit_comes_once_and_says_where_its_identity_is_from(export):
@@ -65,7 +65,7 @@ def test_each_visit_comes_once_and_says_where_its_identity_is_from(export):
         ("Ada", "tag", "Ada", "old", "4"),
         (OTHER_TAG, "tag", "", "", "3"),
     ]
-    assert [one for (one,) in _cells(export("visits", "v.csv", "--source", "model"), "individual")] == [
+    assert [name for (name,) in _cells(export("visits", "v.csv", "--source", "model"), "individual")] == [
         OTHER_TAG,
         OTHER_TAG,
         "unknown",
@@ -152,13 +152,14 @@ def test_feedrs_table_comes_back_as_the_same_reads(export, ringless, tmp_path):
 
 def test_coco_and_crops(export, ringless, tmp_path):
     coco = COCO(export("coco", "coco.json"))
-    assert len(coco.imgs) == 12 and all((export.study.folder / one["file_name"]).exists() for one in coco.imgs.values())
-    assert {(one["individual"], one["source"], one["category_id"]) for one in coco.anns.values()} >= {
-        ("Ada", "tag", 1),
-        ("not ours", "model", 2),
-    }
+    assert len(coco.imgs) == 12 and all(
+        (export.study.folder / image["file_name"]).exists() for image in coco.imgs.values()
+    )
+    assert {
+        (annotation["individual"], annotation["source"], annotation["category_id"]) for annotation in coco.anns.values()
+    } >= {("Ada", "tag", 1), ("not ours", "model", 2)}
     crops = export("crops", "crops")
-    assert sorted((one.name, len(list(one.iterdir()))) for one in crops.glob("*/") if one.is_dir()) == [
+    assert sorted((folder.name, len(list(folder.iterdir()))) for folder in crops.glob("*/") if folder.is_dir()) == [
         ("Ada", 4),
         ("_Bob_b", 2),
     ]
@@ -199,9 +200,9 @@ def test_a_seasons_series_comes_from_one_bundle_with_its_error_rates(trained, ri
     assert "0 new pictures" in ringless("reidentify", "--bundle", name, *here)
     assert "by known birds, named wrongly: 0 of 9" in ringless(*command)
     visits, errors = table(tmp_path / "v.csv"), table(tmp_path / "v-errors.csv")
-    assert {(one["bundle"], one["source"]) for one in visits} == {(name, "model")} and len(visits) == 13
-    assert len({one["individual"] for one in visits} & set(map(tag_of, KNOWN))) >= 7
-    assert {(one["birds"], one["of"]) for one in errors} == {("known birds", "9"), ("strangers", "3")}
+    assert {(visit["bundle"], visit["source"]) for visit in visits} == {(name, "model")} and len(visits) == 13
+    assert len({visit["individual"] for visit in visits} & set(map(tag_of, KNOWN))) >= 7
+    assert {(error["birds"], error["of"]) for error in errors} == {("known birds", "9"), ("strangers", "3")}
     ringless(*command[:4], *command[6:])
     assert table(tmp_path / "v-errors.csv") == errors, "the days that it learnt from never count"
     ringless("export", "visits", "--since", "2025-05-22", "--csv", tmp_path / "live.csv", *here)

@@ -73,17 +73,19 @@ def test_a_worse_retrain_is_refused_and_used_by_nothing(trained, constructed, ri
     ringless("deploy", 2, "--force", *here)
     assert deployed(trained) == bad.name
 
-    made = read_provenance(bad)
-    assert (made.parent, made.sight.making.seed, made.finder.making.seed) == (good.name, 7, 0)
-    assert made.sight.making.settings["sight"]["size"] == 64 and len(made.sight.making.code) == 16
+    provenance = read_provenance(bad)
+    assert (provenance.parent, provenance.sight.making.seed, provenance.finder.making.seed) == (good.name, 7, 0)
+    assert provenance.sight.making.settings["sight"]["size"] == 64 and len(provenance.sight.making.code) == 16
     assert read_seen(bad, "finder") == read_seen(good, "finder")
-    assert all((trained.folder / one.file).exists() for one in read_seen(bad, "sight"))
+    assert all((trained.folder / used.file).exists() for used in read_seen(bad, "sight"))
 
 
 def test_the_gate_uses_only_birds_that_both_know_and_days_that_neither_has_seen(trained, ringless, tmp_path):
     here, first = ["--study", trained.folder], choose_bundle(trained, None)
     ringless("deploy", *here)
-    days = {use: {one.day for one in read_seen(first, "sight") if one.use == use} for use in ("training", "validation")}
+    days = {
+        use: {used.day for used in read_seen(first, "sight") if used.use == use} for use in ("training", "validation")
+    }
     assert days["validation"] == {date(2025, 5, 4).toordinal()} and not days["training"] & days["validation"]
     shipped, held_back = (Gallery.load(first / f"{prefix}gallery.npz") for prefix in ("", HELD_BACK))
     assert len(shipped.vectors) > len(held_back.vectors)
@@ -95,7 +97,7 @@ def test_the_gate_uses_only_birds_that_both_know_and_days_that_neither_has_seen(
 
     # A candidate that has trained on the only other day cannot be judged, however good it may be.
     learnt = altered(trained, enrolled.name, sight_onnx=(first / "sight.onnx").read_bytes() + b"\xf8\x7f\x01")
-    write_seen(learnt, "sight", [one._replace(use="training") for one in read_seen(learnt, "sight")])
+    write_seen(learnt, "sight", [used._replace(use="training") for used in read_seen(learnt, "sight")])
     (learnt / "gate.json").unlink()
     assert "too thin" in ringless("deploy", *here, fails=True)
     assert choose_bundle(trained, None) == enrolled

@@ -43,9 +43,9 @@ def test_calls_are_found_to_the_second_in_any_recorders_files(run, tmp_path):
     assert "empty.wav is damaged" in said and "Skipped 1 of 4" in said
     for name, calls in ((night.name, sung), ("stereo.MP3", sung), ("flat.wav", sung[:2])):
         own = [row for row in found if row["file"].endswith(name)]
-        assert [row["kind"] for row in own] == [sex_of(one.bird) for one in calls]
+        assert [row["kind"] for row in own] == [sex_of(call.bird) for call in calls]
         bounds = [(float(row["start"]), float(row["end"])) for row in own]
-        assert np.abs(np.subtract(bounds, [(one.start, one.end) for one in calls])).max() < 1
+        assert np.abs(np.subtract(bounds, [(call.start, call.end) for call in calls])).max() < 1
     assert found[0]["recorded_at"].startswith("2025-05-20T12:00:1")
 
 
@@ -104,7 +104,7 @@ def test_a_census_counts_each_song_once_and_its_birds_can_be_enrolled(run, heard
         r"\nmale: 3 birds .* in 2[12] calls", said
     )
     own = [row for row in rows if row["file"] == str(night)]
-    assert adjusted_rand_score([one.bird for one in sung], [row["cluster"] for row in own]) > 0.9
+    assert adjusted_rand_score([call.bird for call in sung], [row["cluster"] for row in own]) > 0.9
     assert sorted(map(str, run("census", *sorted((tmp_path / "in").iterdir(), reverse=True))[1])) == sorted(
         map(str, rows)
     )
@@ -115,7 +115,7 @@ def test_a_census_counts_each_song_once_and_its_birds_can_be_enrolled(run, heard
     assert len(sounds) == 15 and 2.5 < read_clip(tmp_path / "example.mp3").seconds < 5
     assert "<b>" not in page and "&lt;b&gt;" in page
 
-    number = next(row["cluster"] for row, one in zip(own, sung, strict=True) if one.bird == 103)
+    number = next(row["cluster"] for row, call in zip(own, sung, strict=True) if call.bird == 103)
     here = ["--study", heard.folder]
     assert "Labelled 7 calls" in ringless("name", number, "Tahi", "--census", tmp_path / "census.csv", *here)
     assert "Enrolled Tahi from 7 calls" in ringless("enrol", *here)

@@ -20,7 +20,7 @@ def study(any_study):
 def _listed(tmp_path, text, order=None):
     (tmp_path / "list.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
     found = list(list_media([tmp_path / "list.csv"], order))
-    return [(one.path.relative_to(tmp_path).as_posix(), one.individual, one.moment) for one in found]
+    return [(entry.path.relative_to(tmp_path).as_posix(), entry.individual, entry.moment) for entry in found]
 
 
 def _stored(study):
@@ -126,7 +126,7 @@ def test_a_folder_that_holds_the_study_is_imported_without_the_studys_own_copies
         write_noise(tmp_path / bird / f"{number}.jpg", number)
     (tmp_path / "Ada" / "0 again.jpg").write_bytes((tmp_path / "Ada" / "0.jpg").read_bytes())
     first, again = (pictures.import_pictures(study, [tmp_path]) for _ in range(2))
-    assert [(one.added, one.already, one.skipped) for one in (first, again)] == [(5, 1, []), (0, 6, [])]
+    assert [(outcome.added, outcome.already, outcome.skipped) for outcome in (first, again)] == [(5, 1, []), (0, 6, [])]
     assert sorted(row.individual for row in rows(study, schema.labels)) == ["Ada"] * 3 + ["Bo"] * 2
     assert len(list(study.media.rglob("*.jpg"))) == 5
 

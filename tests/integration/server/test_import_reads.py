@@ -24,7 +24,10 @@ def run(any_study, ringless, tmp_path):
 
     def exported(what="reads", *columns):
         ringless("export", what, "--csv", tmp_path / "out.csv", "--study", any_study.folder)
-        return [tuple(row[one] for one in columns or ("tag", "time", "station")) for row in table(tmp_path / "out.csv")]
+        return [
+            tuple(row[column] for column in columns or ("tag", "time", "station"))
+            for row in table(tmp_path / "out.csv")
+        ]
 
     import_text.exported = exported
     return import_text
@@ -99,7 +102,11 @@ def test_day_and_month_are_never_guessed(run):
 def test_summer_time(run):
     assert "give that with --offset" in run(f"{TAG} 2025-03-30 02:30:00\n", fails=True)
     run("".join(f"{TAG} 2025-10-26 02:{minute}:00\n" for minute in (10, 50, 10)))
-    assert [one[1][11:] for one in run.exported()] == ["02:10:00.000+02:00", "02:50:00.000+02:00", "02:10:00.000+01:00"]
+    assert [read[1][11:] for read in run.exported()] == [
+        "02:10:00.000+02:00",
+        "02:50:00.000+02:00",
+        "02:10:00.000+01:00",
+    ]
 
 
 @pytest.mark.parametrize(

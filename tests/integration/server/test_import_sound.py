@@ -130,7 +130,7 @@ def test_nests_label_only_clear_lone_calls_at_their_loudest_recorder(study, brin
     ]:
         _call(study, *call)
     chosen, notes = choose(study, candidates(study, np.inf), SPEC, 6)
-    assert {one.row.id: one.individual for one in chosen} == expected
+    assert {call.row.id: call.individual for call in chosen} == expected
     assert "2 labelled calls that were clearer on another recorder" in notes[0] and "under 6 dB" in notes[1]
 
 

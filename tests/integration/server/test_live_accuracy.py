@@ -21,7 +21,7 @@ READS = [(second / 3, TAG) for second in range(-1, 14)]
 
 
 @pytest.mark.parametrize(
-    ("seen", "near", "tag"),
+    ("pictured", "near", "tag"),
     [
         ([(0, 1), (2, 1), (4, 1)], READS, TAG),
         ([(0, 1), (2, 2), (4, 1)], READS, ""),
@@ -30,8 +30,8 @@ READS = [(second / 3, TAG) for second in range(-1, 14)]
         ([(0, 1)], [], ""),
     ],
 )
-def test_a_visit_is_a_test_only_if_one_tag_vouches_for_one_bird(seen, near, tag):
-    assert tag_of_visit(seen, near) == tag
+def test_a_visit_is_a_test_only_if_one_tag_vouches_for_one_bird(pictured, near, tag):
+    assert tag_of_visit(pictured, near) == tag
 
 
 @pytest.mark.parametrize("counts", [(3, 10, 1, 50), (0, 5, 0, 9), (40, 200, 90, 900)])

@@ -52,7 +52,9 @@ def test_each_sex_gets_its_own_int8_network_and_lamda_gallery(study, ringless, t
     folder = choose_bundle(study, None)
     models = {spec.model for spec in bundle.verify(folder, None).voices.values()}
     assert len(models) == 2
-    assert any(one.data_type == onnx.TensorProto.INT8 for one in onnx.load(folder / models.pop()).graph.initializer)
+    assert any(
+        weights.data_type == onnx.TensorProto.INT8 for weights in onnx.load(folder / models.pop()).graph.initializer
+    )
     ringless("census", tmp_path / "calls.csv", "--cropped", "--method", "lamda", "--csv", tmp_path / "out.csv", *here)
     rows = table(tmp_path / "out.csv")
     males, females = ({row["nearest"] for row in rows if row["kind"] == sex} for sex in ("male", "female"))

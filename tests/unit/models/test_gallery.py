@@ -39,9 +39,9 @@ def test_a_large_gallery_finds_the_same_bird_with_the_same_score():
     random = np.random.default_rng(0)
     birds = random.normal(size=(600, 1, 64))
     vectors = unit(birds + random.normal(size=(600, 4, 64))).astype(np.float32)
-    gallery = Gallery([str(one) for one in range(600)], np.full(600, 4), vectors.reshape(-1, 64))
-    seen = unit(birds[:50, 0] + random.normal(size=(50, 64))).astype(np.float32)
-    scores, exact = gallery.scores(seen), np.einsum("sd,bvd->sbv", seen, vectors).max(2)
+    gallery = Gallery([str(bird) for bird in range(600)], np.full(600, 4), vectors.reshape(-1, 64))
+    views = unit(birds[:50, 0] + random.normal(size=(50, 64))).astype(np.float32)
+    scores, exact = gallery.scores(views), np.einsum("sd,bvd->sbv", views, vectors).max(2)
     assert (scores.argmax(1) == exact.argmax(1)).all() and (scores <= exact + 1e-6).all()
     assert np.allclose(scores.max(1), exact.max(1), atol=1e-6)
 

@@ -46,8 +46,8 @@ def test_a_bird_seen_on_one_day_is_split_by_station_then_visit_then_order():
 def test_samples_reach_the_rare():
     groups = np.array([1] * 100 + [2] * 3)
     assert (groups[spread(groups, 10)] == 2).sum() == 3
-    looks = np.array([[0.0]] * 50 + [[5.0], [9.0]])
-    assert most_varied(looks, 10) == [0, 51, 50]
+    embeddings = np.array([[0.0]] * 50 + [[5.0], [9.0]])
+    assert most_varied(embeddings, 10) == [0, 51, 50]
 
 
 def test_going_on_holds_out_no_day_that_the_last_network_trained_on():

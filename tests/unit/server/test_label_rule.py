@@ -54,9 +54,9 @@ def test_pictures_from_before_any_finder_are_judged_by_the_finder_that_came_late
     labelled, left_out = labelled_pictures(trained, np.inf)
     assert left_out == {label_rule.TWO_TAGS: 1, label_rule.ONE_SIDE: 1}
     recogniser = Recogniser(choose_bundle(trained, None))
-    ours = [one for one in labelled if one.individual == TAG]
+    ours = [picture for picture in labelled if picture.individual == TAG]
     data = cut_crops(ours, Counter(), recogniser.finder, recogniser.sight.spec.input, True, 99, trained.work)
-    kept = {one.id for one in data.pictures}
+    kept = {picture.id for picture in data.pictures}
     assert kept <= good
     assert len(kept) >= 6
     for reason in (label_rule.CROWD, label_rule.NO_BIRD, label_rule.OFF_PERCH):

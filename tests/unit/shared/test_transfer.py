@@ -24,7 +24,7 @@ def test_a_file_survives_loss_repeats_reordering_and_restarts(size, seed):
     luck = random.Random(seed)
 
     def mangle(messages):
-        arrived = [one for one in messages for _ in range(luck.choice([0, 1, 1, 1, 1, 2]))]
+        arrived = [message for message in messages for _ in range(luck.choice([0, 1, 1, 1, 1, 2]))]
         return luck.sample(arrived, len(arrived)) if luck.random() < 0.3 else arrived
 
     with tempfile.TemporaryDirectory() as name:
