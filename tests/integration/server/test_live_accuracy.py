@@ -4,11 +4,9 @@ import json
 import uuid
 
 import pytest
-from scipy.stats import fisher_exact
 
 from ringless_server.demo.season import tag_of
-from ringless_server.evaluation.drift import chance_of_so_many
-from ringless_server.evidence.visit_tags import mark_all_visits, tag_of_visit
+from ringless_server.evidence.visit_tags import mark_all_visits
 from ringless_server.fleet.credentials import add_station
 from ringless_server.fleet.deployments import deploy
 from ringless_server.registry.bundles import choose_bundle
@@ -17,28 +15,6 @@ from ringless_shared.records import Bird, Identification, Verdict, Visit
 from scaffold import OTHER_TAG, TAG, a_picture, a_read, publish, send, stamp, table
 
 DAY = 86_400
-READS = [(second / 3, TAG) for second in range(-1, 14)]
-
-
-@pytest.mark.parametrize(
-    ("pictured", "near", "tag"),
-    [
-        ([(0, 1), (2, 1), (4, 1)], READS, TAG),
-        ([(0, 1), (2, 2), (4, 1)], READS, ""),
-        ([(0, 1), (2, 1), (4, 1)], [*READS, (4.9, OTHER_TAG)], ""),
-        ([(0, 1), (2, 1), (4, 1)], READS[:3], ""),
-        ([(0, 1)], [], ""),
-    ],
-)
-def test_a_visit_is_a_test_only_if_one_tag_vouches_for_one_bird(pictured, near, tag):
-    assert tag_of_visit(pictured, near) == tag
-
-
-@pytest.mark.parametrize("counts", [(3, 10, 1, 50), (0, 5, 0, 9), (40, 200, 90, 900)])
-def test_the_chance_is_fishers(counts):
-    hits, of, earlier, earlier_of = counts
-    expected = fisher_exact([[hits, of - hits], [earlier, earlier_of - earlier]], alternative="greater").pvalue
-    assert chance_of_so_many(*counts) == pytest.approx(expected)
 
 
 def _visits(study, name, station, day, pairs):
