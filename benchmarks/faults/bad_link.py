@@ -106,9 +106,9 @@ class BadLink:
                     packets = []
                 else:
                     packets, overtaken = [packet, *overtaken], []
-                for one in packets:
-                    free_at = max(free_at, time.monotonic()) + _TLS_AND_TCP * len(one) / self._rate
-                    queue.put_nowait((free_at + self._delay, one))
+                for due in packets:
+                    free_at = max(free_at, time.monotonic()) + _TLS_AND_TCP * len(due) / self._rate
+                    queue.put_nowait((free_at + self._delay, due))
 
     async def _give(self, queue: "asyncio.Queue[tuple[float, bytes]]", writer: asyncio.StreamWriter) -> None:
         with suppress(OSError):

@@ -11,7 +11,6 @@ import struct
 import sys
 import time
 from pathlib import Path
-from typing import Any
 
 
 def _vary_the_pictures() -> None:
@@ -20,7 +19,7 @@ def _vary_the_pictures() -> None:
 
     capture = FileCamera.capture
 
-    def varied(camera: FileCamera) -> Any:
+    def varied(camera: FileCamera) -> tuple[bytes, object]:
         jpeg, stamp = capture(camera)
         return jpeg + os.urandom(70_000), stamp
 
@@ -45,7 +44,7 @@ def _plant_early_receipts() -> None:
 
     add_new, waiting = storing.add_new, []
 
-    def later(connection: Any, table: Any, rows: list[Any]) -> None:
+    def later(connection: object, table: object, rows: list[object]) -> None:
         if table is schema.reads:
             waiting.append(rows)
             rows = waiting.pop(0) if len(waiting) > 1 else []

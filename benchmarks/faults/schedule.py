@@ -57,7 +57,7 @@ def schedule(seed: int, count: int) -> list[str]:
     luck = random.Random(seed)
     faults = [*WEIGHTS, *luck.choices(list(WEIGHTS), list(WEIGHTS.values()), k=count - len(WEIGHTS))]
     halves = {"study lost and restored": 0, "card nearly full": 0.5}
-    return sorted(faults, key=lambda one: halves[one] + luck.random() / 2 if one in halves else luck.random())
+    return sorted(faults, key=lambda fault: halves[fault] + luck.random() / 2 if fault in halves else luck.random())
 
 
 class _Run:
@@ -180,7 +180,7 @@ class _Run:
             problems.append("a station's backlog never emptied")
         world.kill(*[name for name in world.processes if not name.startswith("server")])
         committed = {name: world.committed(name) for name in RESERVES}
-        problems += [f"{name}: {one}" for name in RESERVES for one in audit(world.study, name, committed[name])]
+        problems += [f"{name}: {problem}" for name in RESERVES for problem in audit(world.study, name, committed[name])]
         real = all(disk.is_real for disk in world.disks.values())
         return Outcome(self._done + world.link.done, sum(map(len, committed.values())), meanwhile, real, problems)
 

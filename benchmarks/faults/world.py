@@ -128,7 +128,9 @@ class World:
             self.processes[name].wait()
 
     def fill(self, machine: str, leave: int | None) -> None:
-        self.disks[machine].fill(leave, [one for name, one in self.processes.items() if name.startswith(machine)])
+        self.disks[machine].fill(
+            leave, [process for name, process in self.processes.items() if name.startswith(machine)]
+        )
 
     def set_clock(self, machine: str, seconds_off: float) -> None:
         with (self.folder / f"{machine}.clock").open("r+b") as file:

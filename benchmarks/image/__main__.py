@@ -17,7 +17,7 @@ from benchmarks.drawn import drawn_study
 from benchmarks.harness import WORK, Figure, copy_of, ringless, run_rows, wait_for
 from benchmarks.image.emulated_pi import SERVER, Pi, boot_partition, powered
 from ringless_deploy.adoption import PROBLEM
-from ringless_deploy.programs import need, run
+from ringless_deploy.programs import require, run
 from ringless_server.datasets.sight import labelled_pictures
 from ringless_server.db import schema
 from ringless_server.demo.drawing import draw_picture
@@ -70,7 +70,10 @@ def _first_boot(pi: Pi, study: Study) -> list[Figure]:
     wait_for(beat, "a heartbeat with every part well", _PATIENCE)
     figures = [Figure("seconds from power to a healthy heartbeat, in emulation", time.monotonic() - began)]
     with pi.perching(TAG):
-        wait_for(lambda: [one for one in labelled_pictures(study, time.time())[0] if one.station == "oak"], "a label")
+        wait_for(
+            lambda: [picture for picture in labelled_pictures(study, time.time())[0] if picture.station == "oak"],
+            "a label",
+        )
     read = _rows(study, schema.reads)[-1]
     figures.append(
         _holds(
@@ -79,9 +82,9 @@ def _first_boot(pi: Pi, study: Study) -> list[Figure]:
     )
     ringless("deploy", "--wait", _PATIENCE, "--study", study.folder)
     with pi.perching(TAG):
-        seen = wait_for(lambda: _rows(study, schema.identifications), "an identification", _PATIENCE)
+        identified = wait_for(lambda: _rows(study, schema.identifications), "an identification", _PATIENCE)
     figures.append(
-        _holds("the deployed bundle named the bird on arm64", seen[0].birds[0]["verdict"]["individual"] == TAG)
+        _holds("the deployed bundle named the bird on arm64", identified[0].birds[0]["verdict"]["individual"] == TAG)
     )
     with pi.perching(TAG):
         print(said := pi.shell("ringless-station doctor --wait 60"), file=sys.stderr)
@@ -143,7 +146,7 @@ def _away_from_the_network(card: Path, study: Study, folder: Path) -> list[Figur
 
 
 def image_test(release: str) -> list[Figure]:
-    need(nc="netcat-openbsd", ssh="openssh-client", **{"qemu-system-aarch64": "qemu-system-arm"})
+    require(nc="netcat-openbsd", ssh="openssh-client", **{"qemu-system-aarch64": "qemu-system-arm"})
     cache = WORK / "image" / release
     first, image, folder = cache / "first.img", cache / "ringless.img.xz", cache / "run"
     shutil.rmtree(folder, ignore_errors=True)
@@ -163,10 +166,10 @@ def image_test(release: str) -> list[Figure]:
     with card.open("rb") as file:
         on_boot = file.read(600 * 2**20)[: 516 * 2**20]
     figures.append(
-        _holds("no password is left on the boot partition", not any(one.encode() in on_boot for one in secrets))
+        _holds("no password is left on the boot partition", not any(secret.encode() in on_boot for secret in secrets))
     )
     return [Figure("the image, MB", image.stat().st_size / 1e6), *figures, *_away_from_the_network(card, study, folder)]
 
 
 if __name__ == "__main__":
-    run_rows({release: partial(image_test, release) for release in ("bookworm", "trixie")}, needs_data=False)
+    run_rows({"trixie": partial(image_test, "trixie")}, needs_data=False)

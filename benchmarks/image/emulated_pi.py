@@ -27,7 +27,7 @@ class Pi:
         """What it printed; nothing if SSH is not up."""
         options = ["BatchMode=yes", "StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null", "ConnectTimeout=60"]
         login = ["-F", "none", "-i", self._folder / "key", "-p", self._ssh_port, "field@127.0.0.1"]
-        return run("ssh", *(f"-o{one}" for one in options), *login, command, fine=tuple(range(256))).strip()
+        return run("ssh", *(f"-o{option}" for option in options), *login, command, fine=tuple(range(256))).strip()
 
     @contextmanager
     def perching(self, tag: str) -> Iterator[None]:

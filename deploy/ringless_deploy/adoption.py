@@ -47,7 +47,7 @@ def _with_secrets(values: dict[str, Any], stored: StationSettings | None, name: 
 def _read(boot: Path, stored: StationSettings | None) -> tuple[Path, StationSettings] | None:
     files = candidates(boot)
     if len(files) > 1:
-        raise RinglessError(f"there are several settings files: {', '.join(one.name for one in files)}. Keep one.")
+        raise RinglessError(f"there are several settings files: {', '.join(file.name for file in files)}. Keep one.")
     if not files and stored is None:
         raise RinglessError("there is no settings file. Copy the one from `ringless station add` onto this drive.")
     if not files:

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from ringless_deploy import partitions
-from ringless_deploy.programs import need, run
+from ringless_deploy.programs import require, run
 
 PACKAGES = """avahi-daemon ca-certificates cloud-guest-utils dbus dosfstools e2fsprogs fdisk iw libnss-mdns
 libportaudio2 network-manager openssh-server python3-numpy python3-venv rfkill sudo systemd-timesyncd util-linux-extra
@@ -15,7 +15,7 @@ _SYSTEM = ["systemd-sysv", "udev", "linux-image-arm64", "raspi-firmware", "firmw
 
 
 def bootstrap(suite: str, work: Path) -> Path:
-    need(mmdebstrap="mmdebstrap")
+    require(mmdebstrap="mmdebstrap")
     root = work / "debian"
     run(
         "mmdebstrap",

@@ -13,14 +13,13 @@ from pathlib import Path
 from ringless_deploy import partitions, software
 from ringless_deploy.bootstrap import PACKAGES, bootstrap
 from ringless_deploy.partitions import BOOT, DATA, MB, ROOT, mounted
-from ringless_deploy.programs import need, run
+from ringless_deploy.programs import require, run
 from ringless_shared.errors import RinglessError
 
 HERE = Path(__file__).parent
 
-_ROOM_IN_ROOT = 1200 * MB
+_FREE_IN_ROOT = 1200 * MB
 _WORK_BYTES = 14_000 * MB
-_BASES = ("bookworm", "trixie")
 _VERSIONS = """import numpy, platform
 print(platform.python_version(), platform.libc_ver()[1], numpy.__version__)"""
 
@@ -60,7 +59,7 @@ def _check_machine(output: Path) -> None:
         raise RinglessError("the output's name must end in .img.xz or .img")
     if sys.platform != "linux" or os.geteuid():
         raise RinglessError("building an image takes root on Linux. One image serves every station and every study.")
-    need(
+    require(
         genimage="genimage", mcopy="mtools", sfdisk="fdisk", resize2fs="e2fsprogs", fatlabel="dosfstools", xz="xz-utils"
     )
     if platform.machine() != "aarch64" and not Path("/proc/sys/fs/binfmt_misc/qemu-aarch64").exists():
@@ -71,6 +70,16 @@ def _check_machine(output: Path) -> None:
         raise RinglessError(f"building needs {_WORK_BYTES // 10**9} GB free in {output.parent}")
 
 
+def check_base(root: Path) -> None:
+    release = (root / "usr/lib/os-release").read_text(encoding="utf-8")
+    if "CODENAME=bookworm" in release:
+        raise RinglessError(
+            "the base is Bookworm, whose Python 3.11 is too old. Use 64-bit Raspberry Pi OS Lite Trixie."
+        )
+    if "CODENAME=trixie" not in release or not (root / "usr/lib/aarch64-linux-gnu").is_dir():
+        raise RinglessError("the base must be 64-bit Raspberry Pi OS Lite Trixie")
+
+
 @contextmanager
 def _entered(work: Path) -> Iterator[Path]:
     """The root file system, ready for chroot, with the boot partition's files in their place."""
@@ -78,11 +87,7 @@ def _entered(work: Path) -> Iterator[Path]:
     root.mkdir()
     with ExitStack() as mounts:
         mounts.enter_context(mounted(work / ROOT, root, "-o", "loop"))
-        release = (root / "usr/lib/os-release").read_text()
-        if not (
-            any(f"CODENAME={name}" in release for name in _BASES) and (root / "usr/lib/aarch64-linux-gnu").is_dir()
-        ):
-            raise RinglessError("the base must be 64-bit Bookworm or Trixie")
+        check_base(root)
         for place in ("proc", "run", "tmp"):
             kind = "proc" if place == "proc" else "tmpfs"
             mounts.enter_context(mounted(kind, root / place, "-t", kind))
@@ -122,6 +127,8 @@ def _install(work: Path, root: Path, signature: int) -> None:
 
 def build_image(base: Path | str, output: Path) -> None:
     """`base` is an image, or the Debian release to bootstrap. An image that was built here serves too."""
+    if isinstance(base, str) and base != "trixie":
+        raise RinglessError(f"images are built on trixie, whose Python is 3.13, and not on {base}")
     output = output.resolve()
     _check_machine(output)
     if isinstance(base, Path) and (not base.is_file() or base.resolve() == output):
@@ -134,7 +141,7 @@ def build_image(base: Path | str, output: Path) -> None:
         for name, extent in zip((BOOT, ROOT), partitions.boot_and_root(whole), strict=True):
             partitions.copy_out(whole, work / name, extent)
         whole.unlink()
-        partitions.leave_free(work / ROOT, _ROOM_IN_ROOT)
+        partitions.leave_free(work / ROOT, _FREE_IN_ROOT)
         for name in ("boot", "wheels"):
             (work / name).mkdir()
         run("mcopy", "-s", "-i", work / BOOT, "::*", work / "boot")

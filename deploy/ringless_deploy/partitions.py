@@ -24,7 +24,7 @@ class Extent:
 
 
 def copy_out(image: Path, target: Path, part: Extent | None = None) -> None:
-    """All or part of an image, which may be compressed. Empty stretches take no room."""
+    """All or part of an image, which may be compressed. Empty stretches take no space."""
     try:
         with (lzma.open if image.suffix.lower() == ".xz" else open)(image, "rb") as source, target.open("wb") as copy:
             source.seek(part.start if part else 0)
@@ -51,11 +51,11 @@ def boot_and_root(image: Path) -> tuple[Extent, Extent]:
     return boot, root
 
 
-def leave_free(file_system: Path, room: int) -> None:
+def leave_free(file_system: Path, free_bytes: int) -> None:
     """Grow it until it has that many bytes free."""
     run("e2fsck", "-fy", file_system, fine=(0, 1))
     facts = dict(line.partition(":")[::2] for line in run("dumpe2fs", "-h", file_system).splitlines())
-    lacking = max(0, room - int(facts["Free blocks"]) * int(facts["Block size"]))
+    lacking = max(0, free_bytes - int(facts["Free blocks"]) * int(facts["Block size"]))
     os.truncate(file_system, file_system.stat().st_size + lacking // MB * MB)
     run("resize2fs", file_system)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ringless_deploy import partitions
 from ringless_deploy.adoption import candidates, for_a_card
-from ringless_deploy.programs import need, run
+from ringless_deploy.programs import require, run
 from ringless_shared.errors import RinglessError
 from ringless_shared.io import durable
 from ringless_shared.settings import files as settings
@@ -21,7 +21,7 @@ def personalise(target: Path, file: Path, output: Path | None) -> Path:
         _refuse_others([other.name for other in candidates(target)], name, target)
         durable.write(target / f"{name}.toml", file.read_bytes())
         return target / f"{name}.toml"
-    need(mcopy="mtools", sfdisk="fdisk")
+    require(mcopy="mtools", sfdisk="fdisk")
     output = output or Path(f"{name}.img")
     if output.exists() or output.suffix != ".img":
         raise RinglessError(f"give --output a new name that ends in .img, not {output}")

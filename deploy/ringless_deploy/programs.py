@@ -9,7 +9,7 @@ from ringless_shared.errors import RinglessError
 _PATH = os.environ.get("PATH", "") + ":/usr/sbin:/sbin"
 
 
-def need(**packages: str) -> None:
+def require(**packages: str) -> None:
     """Programs, each with the Debian package that has it."""
     if missing := [package for program, package in packages.items() if not shutil.which(program, path=_PATH)]:
         raise RinglessError(f"this needs more programs. On Debian or Ubuntu: sudo apt install {' '.join(missing)}")

@@ -5,7 +5,7 @@ import logging
 import socket
 import threading
 from contextlib import AsyncExitStack
-from typing import Any
+from pathlib import Path
 
 import uvicorn
 from filelock import FileLock, Timeout
@@ -22,18 +22,18 @@ from ringless_shared.systemd import notify
 log = logging.getLogger(__name__)
 
 
-def _tls(study: Study) -> dict[str, Any]:
+def _certificate_and_key(study: Study) -> tuple[Path | None, Path | None]:
     pages = study.settings.web
     if pages.is_local:
-        return {}
+        return None, None
     log.info("Each visitor needs a password from `ringless user add NAME`")
     if pages.certificate and pages.key:
-        return {"ssl_certfile": study.folder / pages.certificate, "ssl_keyfile": study.folder / pages.key}
+        return study.folder / pages.certificate, study.folder / pages.key
     log.info(
         "Browsers will ask about the certificate. Its SHA-256 fingerprint is %s",
         fingerprint(study.keys.certificate.read_bytes()),
     )
-    return {"ssl_certfile": study.keys.certificate, "ssl_keyfile": study.keys.certificate_key}
+    return study.keys.certificate, study.keys.certificate_key
 
 
 async def serve(study: Study, with_broker: bool) -> None:
@@ -53,8 +53,18 @@ async def serve(study: Study, with_broker: bool) -> None:
             await stack.enter_async_context(embedded_broker(study))
             log.info("Broker on port %d", study.settings.broker.port)
         log.info("Pages at %s://%s:%d/", "http" if pages.is_local else "https", pages.listen, port)
-        options: dict[str, Any] = {"log_level": "warning", "proxy_headers": False, "lifespan": "off", "ws": "none"}
-        web = uvicorn.Server(uvicorn.Config(make_app(dashboard := Dashboard(study)), **options, **_tls(study)))
+        dashboard, (certificate, key) = Dashboard(study), _certificate_and_key(study)
+        web = uvicorn.Server(
+            uvicorn.Config(
+                make_app(dashboard),
+                log_level="warning",
+                proxy_headers=False,
+                lifespan="off",
+                ws="none",
+                ssl_certfile=certificate,
+                ssl_keyfile=key,
+            )
+        )
         stop = threading.Event()
         exchange = asyncio.ensure_future(asyncio.to_thread(Exchange(study).run, stop))
         # A server that no longer stores anything must not look alive.

@@ -62,7 +62,7 @@ class Read(Frozen):
     tag: Tag
     reader: Name | None = None
     in_view: bool = True
-    """Whether the camera looks at this reader's perch."""
+    """Whether the camera faces this reader's perch."""
 
 
 class ClockFix(Frozen):

@@ -37,7 +37,7 @@ def patient_wait(worked: float) -> float:
 
 
 def next_delay(delay: float, ran_for: float) -> float:
-    """Doubled after each short run. Bookworm's systemd has no back-off, and later ones never reset theirs."""
+    """Doubled after each short run. systemd's own back-off is never reset after a long one."""
     return 0 if ran_for >= _HEALTHY_SECONDS else min(_LONGEST_DELAY, max(1, 2 * delay))
 
 

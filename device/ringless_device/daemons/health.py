@@ -42,7 +42,7 @@ def _daemons(journal: Journal) -> list[str]:
 
 def parts(journal: Journal) -> dict[str, str | None]:
     """What is wrong with each part that the station should have, or None."""
-    faults, ear, clock = journal.notes_under("fault"), _listening(journal), SystemClock(journal.folder)
+    faults, microphone, clock = journal.notes_under("fault"), _listening(journal), SystemClock(journal.folder)
     found: dict[str, str | None] = {}
     examined = is_held(journal.folder, "doctor")
     for name in _daemons(journal):
@@ -50,8 +50,8 @@ def parts(journal: Journal) -> dict[str, str | None]:
         found[name] = faults.get(name) or (None if running else "its daemon is not running")
     if "reader" in found:
         found["reader"] = found["reader"] or faults.get("ports")
-    if ear:
-        found["recorder"] = ear.fault or found["recorder"]
+    if microphone:
+        found["recorder"] = microphone.fault or found["recorder"]
     found["clock"] = (
         None
         if clock.source() or journal.note("simulated")
@@ -68,6 +68,10 @@ def _versions() -> dict[str, str]:
     found = {"python": platform.python_version(), "kernel": platform.release()}
     with suppress(OSError):
         found["system"] = platform.freedesktop_os_release()["PRETTY_NAME"]
+    # A Pi names its model in the device tree.
+    found["board"] = platform.machine()
+    with suppress(OSError):
+        found["board"] = Path("/sys/firmware/devicetree/base/model").read_text(encoding="utf-8").strip("\0")
     for package in ("onnxruntime", "numpy", "picamera2"):
         with suppress(PackageNotFoundError):
             found[package] = version(package)

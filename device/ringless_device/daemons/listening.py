@@ -3,7 +3,6 @@
 import logging
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -55,9 +54,9 @@ class Listen:
             return self._sample_events(open_take)
         for queue in (NEW, TO_SCAN_AGAIN):
             scan = self._scans.get(queue)
-            held = {one.id for one in scan.recordings} if scan else set()
+            held = {sound.id for sound in scan.recordings} if scan else set()
             waiting = self._journal.recordings(queue, len(held) + 1)
-            recording = next((one for one in waiting if one.id not in held), None)
+            recording = next((sound for sound in waiting if sound.id not in held), None)
             take = scan.recordings[-1].take if scan else None
             if scan and recording and (recording.take != take or abs(recording.offset - scan.position) > 0.01):
                 self._finish(queue)
@@ -115,9 +114,11 @@ class Listen:
             recording, start, end = scan.recordings[-1], scan.offset + call.start, scan.offset + call.end
             quarter = (end - start) / 4
             earlier = self._journal.sounds_between("call", recording.take, start + quarter, end - quarter)
-            if any(one.call and (one.call.kind == call.kind or one.call.bundle == self._name) for one in earlier):
+            if any(
+                sound.call and (sound.call.kind == call.kind or sound.call.bundle == self._name) for sound in earlier
+            ):
                 continue
-            recording = max(scan.recordings, key=lambda one: one.offset if one.offset <= start else -1)
+            recording = max(scan.recordings, key=lambda sound: sound.offset if sound.offset <= start else -1)
             voiced = self._listener.identify(call.clip, call.kind)
             heard = Heard(
                 kind=call.kind,
@@ -127,7 +128,7 @@ class Listen:
                 snr=call.snr,
                 bundle=self._listener.name,
                 verdict=voiced.verdict if voiced else None,
-                replaces=tuple(one.id for one in earlier[:20]),
+                replaces=tuple(sound.id for sound in earlier[:20]),
             )
             self._add("call", recording, start - call.clip.start - recording.offset, call.clip, call=heard)
 
@@ -155,13 +156,13 @@ class Listen:
         if best:
             self._add("event", best[1], best[0].start, best[0].clip)
             self._journal.add_to_note("events", 1)
-        self._journal.set_scan([one.id for one in recordings], TO_SCAN_AGAIN)
+        self._journal.set_scan([sound.id for sound in recordings], TO_SCAN_AGAIN)
         return True
 
-    def _add(self, purpose: str, recording: Sound, start: float, clip: Clip, **more: Any) -> None:
+    def _add(self, purpose: str, recording: Sound, start: float, clip: Clip, call: Heard | None = None) -> None:
         where = {
             "stamp": recording.stamp.after(start),
             "take": recording.take,
             "offset": max(0, recording.offset + start),
         }
-        self._journal.add_sound(clip.encoded(), True, purpose=purpose, seconds=clip.seconds, **where, **more)
+        self._journal.add_sound(clip.encoded(), True, purpose=purpose, seconds=clip.seconds, **where, call=call)

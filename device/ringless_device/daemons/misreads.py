@@ -10,7 +10,7 @@ HOLD_SECONDS = 0.8
 def _resembles(tag: str, true: str) -> bool:
     if len(tag) != len(true):
         return true.endswith(tag)
-    return 0 < sum(one != other for one, other in zip(tag, true, strict=True)) <= 2
+    return 0 < sum(digit != other for digit, other in zip(tag, true, strict=True)) <= 2
 
 
 class Misreads:

@@ -18,7 +18,7 @@ from ringless_shared.settings.station import StationSettings
 _GLIMPSE_SECONDS, _ALERT_SECONDS = 0.25, 0.02
 _EMPTY_AFTER_SECONDS = 60
 _EMPTY_EVERY_SECONDS = 4 * 3600
-_ROOM_FOR_READS = 50_000_000
+_SPACE_FOR_READS = 50_000_000
 _DARK = 16
 """Of 255. An enclosure is not photographed all night."""
 
@@ -54,22 +54,26 @@ class Shutter:
         return None
 
 
-def has_room(trigger: Trigger, free: int, reserve: int) -> bool:
+def has_space(trigger: Trigger, free: int, reserve: int) -> bool:
     """The sync daemon keeps more free than this. Without it, untagged pictures stop and then all, so reads go on."""
-    return free > (min(_ROOM_FOR_READS, reserve / 4) if trigger in ("tag", "timer") else reserve / 4)
+    return free > (min(_SPACE_FOR_READS, reserve / 4) if trigger in ("tag", "timer") else reserve / 4)
 
 
 class Photographer:
-    def __init__(self, settings: StationSettings, journal: Journal, clock: Clock, camera: Camera) -> None:
+    def __init__(
+        self,
+        settings: StationSettings,
+        journal: Journal,
+        clock: Clock,
+        camera: Camera,
+        senses: Callable[[], bool] | None = None,
+    ) -> None:
+        """`senses` says whether the station's sensor, if it has one, has noticed a bird."""
         self._settings, self._journal, self._clock, self._camera = settings, journal, clock, camera
         self._shutter, self._motion = Shutter(settings.camera.interval), Motion(settings.camera.perch)
         self._by_motion = "motion" in settings.roles or ("tag" in settings.roles and settings.camera.motion)
-        self._sensor = None
-        if "sensor" in settings.roles:
-            from ringless_device.hardware.sensor import Sensor
-
-            self._sensor = Sensor(settings.pins)
-        self._seen: Trigger | None = None
+        self._senses = senses
+        self._in_view: Trigger | None = None
         self._glimpse_due = 0.0
 
     def step(self) -> float:
@@ -77,25 +81,25 @@ class Photographer:
         now = self._clock.now()
         tag = present_tag(self._journal.last_read(), now)
         if tag:
-            self._seen, self._glimpse_due = None, 0
+            self._in_view, self._glimpse_due = None, 0
         # A glimpse waits for a frame, and must not make the next picture late.
-        elif now.monotonic >= self._glimpse_due and not (self._seen and 0 < self._shutter.due - now.monotonic < 0.1):
-            self._seen, self._glimpse_due = self._look(now.monotonic), now.monotonic + _GLIMPSE_SECONDS
-        other = "sensor" if self._sensor and self._sensor.senses() else self._seen
+        elif now.monotonic >= self._glimpse_due and not (self._in_view and 0 < self._shutter.due - now.monotonic < 0.1):
+            self._in_view, self._glimpse_due = self._watch(now.monotonic), now.monotonic + _GLIMPSE_SECONDS
+        other = "sensor" if self._senses and self._senses() else self._in_view
         # An enclosure is never empty, though its bird may sit still.
         watched = not (self._settings.camera.cropped or self._settings.individual)
         if trigger := self._shutter.trigger(now.monotonic, tag, other, self._motion.calm_since if watched else None):
             self._take(trigger, tag)
-        return _ALERT_SECONDS if tag or other or self._sensor else max(0, self._glimpse_due - now.monotonic)
+        return _ALERT_SECONDS if tag or other or self._senses else max(0, self._glimpse_due - now.monotonic)
 
-    def _look(self, now: float) -> Trigger | None:
+    def _watch(self, now: float) -> Trigger | None:
         view = self._camera.glimpse()
         moving = self._motion.visitor(view, now) and self._by_motion
         return "timer" if self._settings.individual and view.mean() >= _DARK else "motion" if moving else None
 
     def _take(self, trigger: Trigger, tag: str | None) -> None:
         view = self._settings.camera
-        if not has_room(trigger, shutil.disk_usage(self._journal.folder).free, self._settings.reserve_mb * 10**6):
+        if not has_space(trigger, shutil.disk_usage(self._journal.folder).free, self._settings.reserve_mb * 10**6):
             self._journal.add_to_note("not_taken", 1)
             return
         jpeg, stamp = self._camera.capture()
@@ -113,15 +117,7 @@ class Photographer:
         self._journal.add_picture(picture, jpeg)
 
 
-def run(
-    settings: StationSettings,
-    journal: Journal,
-    clock: Clock,
-    camera: Camera,
-    rest: Callable[[float], object],
-    pulse: Pulse,
-) -> None:
-    photographer = Photographer(settings, journal, clock, camera)
+def run(photographer: Photographer, rest: Callable[[float], object], pulse: Pulse) -> None:
     while True:
         seconds = photographer.step()
         pulse()

@@ -60,7 +60,7 @@ class Pins:
             self._button, self._battery = (Button(pin) if pin else None for pin in (pins.button, pins.low_battery))
         except GPIOZeroError as error:
             raise RinglessError(f"the GPIO pins cannot be used: {error}") from None
-        self._pattern, self._looked = FLICKER, -float("inf")
+        self._pattern, self._checked = FLICKER, -float("inf")
         self._woken: float | None = None
 
     def step(self, clock: Clock) -> None:
@@ -75,8 +75,8 @@ class Pins:
         leaving = now - self._released >= _HOLD_SECONDS or (flat and self._pins.low_battery_shuts_down)
         if leaving:
             self._power_off()
-        if now - self._looked >= 1:
-            self._looked, self._copying = now, is_held(self._journal.folder, "stick")
+        if now - self._checked >= 1:
+            self._checked, self._copying = now, is_held(self._journal.folder, "stick")
             self._journal.set_fault("battery", "the battery is low" if now - self._charged >= 3 else None)
             self._woken = now if self._copying else self._woken
             if now - self._woken < _AWAKE_SECONDS:

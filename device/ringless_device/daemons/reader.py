@@ -11,7 +11,7 @@ import serial
 
 from ringless_device.daemons.daemon import Pulse
 from ringless_device.daemons.misreads import Misreads
-from ringless_device.daemons.wake_signal import ring
+from ringless_device.daemons.wake_signal import wake_camera
 from ringless_device.hardware.clock import Clock
 from ringless_device.hardware.reader_protocols import protocol_for
 from ringless_device.storage.journal import Journal
@@ -97,13 +97,13 @@ def wait_for_any(readers: list[Reader]) -> None:
 
 
 def run(settings: list[ReaderSettings], journal: Journal, clock: Clock, pulse: Pulse) -> None:
-    readers, reported = [Reader(one, clock) for one in settings], None
+    readers, reported = [Reader(reader, clock) for reader in settings], None
     try:
         while True:
             for reader in readers:
                 if reads := reader.reads():
                     journal.add(*reads)
-                    ring(journal.folder)
+                    wake_camera(journal.folder)
                 journal.count_dropped("misreads of a tag passed over", reader.misreads.caught)
                 reader.misreads.caught = 0
             faults = "; ".join(reader.fault for reader in readers if reader.fault)
@@ -112,7 +112,7 @@ def run(settings: list[ReaderSettings], journal: Journal, clock: Clock, pulse: P
                 if faults:
                     log.warning("No reader (%s); trying again", faults)
                 journal.set_fault("ports", faults or None)
-                journal.set_notes(reader=", ".join(str(one.port.port) for one in readers if one.port) or None)
+                journal.set_notes(reader=", ".join(str(reader.port.port) for reader in readers if reader.port) or None)
             pulse()
             wait_for_any(readers)
     finally:

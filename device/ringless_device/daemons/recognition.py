@@ -7,6 +7,7 @@ import uuid
 import numpy as np
 
 from ringless_device.daemons.daemon import Pulse, patient_wait
+from ringless_device.daemons.listening import Listen
 from ringless_device.hardware.clock import Clock
 from ringless_device.storage.journal import Journal
 from ringless_device.storage.salvage import unsalvaged
@@ -41,7 +42,7 @@ class Recognition:
         self._recogniser: Recogniser | None = None
         self._tracker: Tracker | None = None
         self._boot = ""
-        self._seen = self._settled = self._steps = 0
+        self._latest = self._settled = self._steps = 0
 
     def step(self, clock: Clock) -> bool:
         """Do the next piece of work, and say whether there was any."""
@@ -51,16 +52,16 @@ class Recognition:
             gallery, self._recogniser = recogniser.gallery if recogniser else None, recogniser
             self._tracker = Tracker(gallery, self._settings.visit_gap) if gallery else None
         if self._steps % 100 == 0:
-            skipped = self._journal.skip_unrecognised(self._seen, LONGEST_BACKLOG)
+            skipped = self._journal.skip_unrecognised(self._latest, LONGEST_BACKLOG)
             self._journal.count_dropped("pictures not recognised for lack of time", skipped)
         now, self._steps = clock.now(), self._steps + 1
-        waiting = self._journal.next_unrecognised(self._seen)
+        waiting = self._journal.next_unrecognised(self._latest)
         if waiting:
             number, picture = waiting
             self._end_visits(picture.stamp.monotonic if picture.stamp.boot == self._boot else np.inf)
             self._boot = picture.stamp.boot
             self._recognise(picture)
-            self._seen = number
+            self._latest = number
         else:
             self._end_visits(now.monotonic - _SAVING_SECONDS if now.boot == self._boot else np.inf)
         return waiting is not None
@@ -78,31 +79,31 @@ class Recognition:
             if self._tracker:
                 sightings = recogniser.identify(image, picture.cropped)
                 self._tracker.see(picture.stamp.monotonic, sightings, picture)
-                birds = tuple(Bird(box=seen.box, found=seen.found, verdict=seen.verdict) for seen in sightings)
+                birds = tuple(Bird(box=bird.box, found=bird.found, verdict=bird.verdict) for bird in sightings)
             else:
-                birds = tuple(Bird(box=one.box, found=one.score, verdict=None) for one in recogniser.find(image))
+                birds = tuple(Bird(box=bird.box, found=bird.score, verdict=None) for bird in recogniser.find(image))
         self._journal.add(
             Identification(id=_derived_id(picture, "birds"), picture=picture.id, bundle=recogniser.name, birds=birds)
         )
 
     def _end_visits(self, until: float) -> None:
         if self._tracker and self._recogniser:
-            for stay in self._tracker.close(until):
-                first, last = stay.steps[0], stay.steps[-1]
+            for track in self._tracker.close(until):
+                first, last = track.steps[0], track.steps[-1]
                 visit = Visit(
                     id=_derived_id(first.origin, f"visit {first.place}"),
                     start=first.origin.stamp,
                     seconds=last.time - first.time,
                     gap=self._settings.visit_gap,
-                    pictures=len(stay.steps),
+                    pictures=len(track.steps),
                     bundle=self._recogniser.name,
-                    verdict=stay.verdict,
+                    verdict=track.verdict,
                 )
                 self._journal.add(visit)
         # A picture is done only when its visit is, so that a crash loses no visit.
-        if self._settled < self._seen and not (self._tracker and self._tracker.open):
-            self._journal.set_recognised(self._seen)
-            self._settled = self._seen
+        if self._settled < self._latest and not (self._tracker and self._tracker.open):
+            self._journal.set_recognised(self._latest)
+            self._settled = self._latest
 
 
 def run(settings: StationSettings, journal: Journal, clock: Clock, pulse: Pulse) -> None:
@@ -114,8 +115,6 @@ def run(settings: StationSettings, journal: Journal, clock: Clock, pulse: Pulse)
     # One process does both jobs, in turn, since a second copy of the runtime would not fit a 512 MB Pi.
     listen = None
     if "listening" in settings.roles:
-        from ringless_device.daemons.listening import Listen
-
         listen = Listen(journal, recognition.running)
     else:
         heap.keep_freed(_KEPT_MB)  # With a recorder too, that Pi has not the memory to spare.

@@ -29,16 +29,16 @@ def _sun_is_up(settings: StationSettings, utc: float, first: float, last: float)
 
 def is_due(settings: StationSettings, now: Stamp) -> bool:
     """A clock that may be wrong could cost every night, so then the station listens round the clock."""
-    ear = settings.microphone
-    if ear.schedule == "always" or not now.synchronised:
+    microphone = settings.microphone
+    if microphone.schedule == "always" or not now.synchronised:
         return True
-    if ear.schedule in ("night", "day"):
-        margin = abs(ear.margin_minutes)
-        matches = (up == (ear.schedule == "day") for up in _sun_is_up(settings, now.utc, -margin, margin))
-        return all(matches) if ear.margin_minutes >= 0 else any(matches)
-    if ear.schedule == "dawn":
+    if microphone.schedule in ("night", "day"):
+        margin = abs(microphone.margin_minutes)
+        matches = (up == (microphone.schedule == "day") for up in _sun_is_up(settings, now.utc, -margin, margin))
+        return all(matches) if microphone.margin_minutes >= 0 else any(matches)
+    if microphone.schedule == "dawn":
         ups = _sun_is_up(settings, now.utc, *_DAWN_MINUTES)
         return (False, True) in pairwise(ups)
-    start, end = map(time.fromisoformat, ear.schedule.split("-"))
-    local = datetime.fromtimestamp(now.utc, ZoneInfo(ear.timezone)).time()
+    start, end = map(time.fromisoformat, microphone.schedule.split("-"))
+    local = datetime.fromtimestamp(now.utc, ZoneInfo(microphone.timezone)).time()
     return start <= local < end if start < end else not end <= local < start

@@ -50,7 +50,7 @@ def _take_answers(settings: StationSettings, journal: Journal, folder: Path) -> 
 def _take_bundle(settings: StationSettings, journal: Journal, line: bytes, bundles: Path) -> Iterator[str]:
     manifest = bundle.read_manifest(read_order(RunBundle, line, settings).offer, settings.public_key)
     before, updater = journal.note("received"), Updater(journal, settings)
-    held = {one.key: one.size for one in updater.ordered(line)}
+    held = {file.key: file.size for file in updater.ordered(line)}
     for name, file in manifest.files.items():
         if held.get(file.sha256, file.size) < file.size:
             with (bundles / manifest.name / name).open("rb") as source:
@@ -74,7 +74,7 @@ def _take_orders(changes: Changes, journal: Journal, study: Path) -> Iterator[st
 
 
 def _give(journal: Journal, folder: Path) -> Iterator[str]:
-    """The records go first, and then the files by value for as long as there is room."""
+    """The records go first, and then the files by value for as long as there is space."""
     waiting: dict[str, list[tuple[str, int]]] = {sort: [] for sort in reversed(BY_VALUE)}
     records = copied = left = 0
     with durable.drafting(folder / stick.RECORDS.replace("*", uuid.uuid4().hex[:8])) as lines:
@@ -90,7 +90,7 @@ def _give(journal: Journal, folder: Path) -> Iterator[str]:
             left += 1
         else:
             inside(folder, name).parent.mkdir(parents=True, exist_ok=True)
-            with suppress(FileNotFoundError):  # It was dropped to make room meanwhile.
+            with suppress(FileNotFoundError):  # It was dropped to free space meanwhile.
                 shutil.copyfile(journal.folder / name, folder / name)
                 copied += 1
     yield f"The stick holds {records} records and {copied} files."

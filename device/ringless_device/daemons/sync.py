@@ -1,4 +1,4 @@
-"""The sync daemon: sends the journal against receipts, takes in orders and the time, and makes room."""
+"""The sync daemon: sends the journal against receipts, takes in orders and the time, and frees space."""
 
 import logging
 import time
@@ -10,7 +10,7 @@ from ringless_device.daemons.health import heartbeat, parts
 from ringless_device.daemons.timekeeper import Timekeeper
 from ringless_device.hardware.clock import SystemClock
 from ringless_device.storage.budget import Budget
-from ringless_device.storage.disk_space import days_left, make_room, note_growth
+from ringless_device.storage.disk_space import days_left, free_space, note_growth
 from ringless_device.storage.journal import Journal
 from ringless_device.storage.journal_file import lay_ballast
 from ringless_device.storage.salvage import salvage
@@ -86,10 +86,10 @@ class Sync:
                     self._send_files(now)
 
     def _keep_house(self, now: float) -> None:
-        for key in make_room(self._journal, self._settings.reserve_mb * 10**6):
+        for key in free_space(self._journal, self._settings.reserve_mb * 10**6):
             self._files.drop(key)
         if self._keeper:
-            self._keeper.look()
+            self._keeper.check_sources()
         if now - self._forecast >= _FORECAST_SECONDS:
             note_growth(self._journal, now - self._forecast if self._forecast > 0 else 0)
             self._forecast, days = now, days_left(self._settings, self._journal)

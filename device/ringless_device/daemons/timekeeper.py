@@ -56,7 +56,8 @@ def set_rtcs(clock: SystemClock) -> None:
             if utc is None or abs(utc - clock.now().utc) > 2:
                 date = time.strftime("%F %T", time.gmtime(round(clock.now().utc)))
                 command = ["/sbin/hwclock", "--set", "--utc", "--noadjfile", f"--rtc=/dev/{name}", f"--date={date}"]
-                failed += [name] * bool(subprocess.run(command, env={"TZ": "UTC"}).returncode)
+                if subprocess.run(command, env={"TZ": "UTC"}).returncode:
+                    failed.append(name)
     if failed:
         raise RinglessError(f"the real-time clock {failed[0]} could not be set")
 
@@ -66,7 +67,7 @@ class Timekeeper:
         self._journal, self._clock = journal, clock
         self._heard = -float("inf")
 
-    def look(self) -> None:
+    def check_sources(self) -> None:
         anchor, now = self._clock.anchor(), time.monotonic()
         if self._clock.source() == "network":
             self._learn("network", time.time() - now, 1)
@@ -85,10 +86,10 @@ class Timekeeper:
             self._heard = now
             self._learn("server", answer.utc + delay / 2 - now, 0.5 + delay / 2)
 
-    def _learn(self, source: TimeSource, offset: float, doubt: float) -> None:
+    def _learn(self, source: TimeSource, offset: float, tolerance: float) -> None:
         before, now = self._clock.anchor(), time.monotonic()
         step = offset - (before.offset if before else time.time() - now)
-        if before and before.source == source and abs(step) <= doubt:
+        if before and before.source == source and abs(step) <= tolerance:
             return
         if before is None or not _could_be_drift(step, now):
             stamp = Stamp(utc=now + offset, boot=self._clock.boot, monotonic=now, synchronised=True)

@@ -12,7 +12,7 @@ def _address(data: Path) -> str:
     return f"\0ringless-{folder.st_dev}-{folder.st_ino}"
 
 
-def ring(data: Path) -> None:
+def wake_camera(data: Path) -> None:
     """It never waits. A camera that misses it finds the read at its next glimpse."""
     with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as wire:
         wire.sendto(b"", socket.MSG_DONTWAIT, _address(data))
@@ -24,7 +24,7 @@ class WakeSignal:
         self._wire.bind(_address(data))
 
     def wait(self, seconds: float) -> bool:
-        """Whether it rang, now or since the last wait."""
-        if rang := bool(select.select([self._wire], [], [], seconds)[0]):
+        """Whether the reader signalled, now or since the last wait."""
+        if signalled := bool(select.select([self._wire], [], [], seconds)[0]):
             self._wire.recv(1)
-        return rang
+        return signalled

@@ -19,6 +19,7 @@ from ringless_device.hardware.microphone import DEAD_LEVEL, MicrophoneFault, Sou
 from ringless_device.storage.disk_space import days_left
 from ringless_device.storage.journal import Journal
 from ringless_device.storage.locks import hold, is_held
+from ringless_device.updates import trial
 from ringless_shared.errors import RinglessError
 from ringless_shared.io import durable
 from ringless_shared.protocol import messages
@@ -52,10 +53,13 @@ class Doctor:
     def _checks(self, stopped: list[str]) -> Iterator[tuple[str, Callable[[], str]]]:
         daemons = self._settings.daemons
         yield "daemons", partial(self._daemons, stopped)
-        for one in self._settings.reader * ("reader" in daemons):
-            yield f"reader {one.name or ''}".strip(), partial(self._tag, one)
-        yield from [("camera", self._picture)] * ("camera" in daemons)
-        yield from [("microphone", self._sound)] * ("recorder" in daemons)
+        if "reader" in daemons:
+            for reader in self._settings.reader:
+                yield f"reader {reader.name or ''}".strip(), partial(self._tag, reader)
+        if "camera" in daemons:
+            yield "camera", self._picture
+        if "recorder" in daemons:
+            yield "microphone", self._sound
         yield from {"broker": self._broker, "clock": self._time, "card": self._card, "power": self._power}.items()
         yield "bundle", self._bundle
 
@@ -130,7 +134,7 @@ class Doctor:
         )
 
     def _time(self) -> str:
-        self._keeper.look()
+        self._keeper.check_sources()
         source, has_rtc = self._clock.source(), rtc_time(self._clock) is not None
         if source is None or (self._settings.offline and not has_rtc):
             raise RinglessError("no source of time. Fit an RTC with a good battery, and start once near the server.")
@@ -142,8 +146,8 @@ class Doctor:
         probe.unlink()
         days = days_left(self._settings, self._journal)
         if days < FEWEST_DAYS:
-            raise RinglessError(f"room for only {days:.1f} days. Collect its data, or use a larger card.")
-        return f"room for about {days:.0f} days with nothing delivered"
+            raise RinglessError(f"space for only {days:.1f} days. Collect its data, or use a larger card.")
+        return f"space for about {days:.0f} days with nothing delivered"
 
     def _power(self) -> str:
         if fault := health.parts(self._journal)["power"]:
@@ -152,8 +156,6 @@ class Doctor:
         return f"{'not measured on this board' if health.under_voltage() is None else 'steady'}{warmth}"
 
     def _bundle(self) -> str:
-        from ringless_device.updates import trial
-
         if refusal := health.heartbeat(self._journal).refusal:
             raise RinglessError(f"bundle {refusal.bundle} was refused: {refusal.reason}")
         if (name := self._journal.note("running")) is None:

@@ -3,7 +3,7 @@
 import logging
 import random
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from PIL import Image
@@ -68,13 +68,13 @@ class PiCamera:
         )
         self._camera.start()
 
-    def _shutter(self) -> dict[str, Any]:
+    def _shutter(self) -> dict[str, float]:
         """Ferreira et al. vary it between pictures, so that a model does not learn one brightness."""
         chosen = self._settings.shutter_ms
         milliseconds = random.uniform(*chosen) if isinstance(chosen, tuple) else chosen
         return {"ExposureTime": round(1000 * milliseconds)} if milliseconds else {}
 
-    def _focus(self) -> dict[str, Any]:
+    def _focus(self) -> dict[str, float]:
         metres = self._settings.focus_metres
         if "LensPosition" in self._camera.camera_controls:
             return {"AfMode": _MANUAL_FOCUS, "LensPosition": 1 / metres} if metres else {"AfMode": _CONTINUOUS_FOCUS}

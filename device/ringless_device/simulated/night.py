@@ -13,7 +13,7 @@ from ringless_shared.settings.station import StationSettings
 
 
 def replay_night(files: list[Path], settings_file: Path, data: Path, await_bundle: bool, deliver: bool) -> int:
-    """Returns how many recordings were made."""
+    """Returns how many recordings there were."""
     settings, journal = load(StationSettings, settings_file), Journal(data)
     if "listening" not in settings.roles:
         raise RinglessError(f"the station in {settings_file} does not listen. Add it with --role listening.")
@@ -27,8 +27,8 @@ def replay_night(files: list[Path], settings_file: Path, data: Path, await_bundl
             daemons.await_empty(journal.unscanned, "for the recogniser daemon")
             if deliver:
                 daemons.await_delivery()
-    if (made := journal.counts().get("recording", 0) - before) == 0:
+    if (recordings := journal.counts().get("recording", 0) - before) == 0:
         raise RinglessError(
             f"nothing was recorded: the files are silent, or outside the {settings.microphone.schedule} schedule"
         )
-    return made
+    return recordings

@@ -15,7 +15,7 @@ from PIL import Image
 from ringless_device.hardware.camera import GLIMPSE
 from ringless_shared.records import Stamp
 
-_UTC, _BOOTED, _CUE, _SEEN, _VIEW = range(5)
+_UTC, _BOOTED, _CUE, _ANSWERED, _VIEW = range(5)
 
 
 def nap(waited: int) -> None:
@@ -57,7 +57,7 @@ class Stage:
         self._numbers[_CUE] += 1
 
     def camera_is_waiting(self) -> bool:
-        return bool(self._numbers[_SEEN] == self._numbers[_CUE])
+        return bool(self._numbers[_ANSWERED] == self._numbers[_CUE])
 
     # What the daemons do.
 
@@ -66,7 +66,7 @@ class Stage:
         return Stamp(utc=utc, boot=self._boot, monotonic=utc - self._numbers[_BOOTED], synchronised=True)
 
     def rest(self, seconds: float) -> None:
-        self._numbers[_SEEN] = self._cue
+        self._numbers[_ANSWERED] = self._cue
         waited = 0
         while self._numbers[_CUE] == self._cue:
             nap(waited := waited + 1)

@@ -51,14 +51,14 @@ def _capped(journal: Journal, reserve: float) -> float:
     return min(reserve, shutil.disk_usage(journal.folder).total / 4)
 
 
-def make_room(journal: Journal, reserve: float) -> list[str]:
+def free_space(journal: Journal, reserve: float) -> list[str]:
     """Returns the ids of the files that it deleted. A long job is left for the next call to go on with."""
     reserve, deleted, deadline = _capped(journal, reserve), list[str](), time.monotonic() + _SECONDS_AT_ONCE
     if _free(journal) >= reserve:
         return deleted
     if journal.spare_bytes() < _SPARE_BYTES and journal.last_number() > int(journal.note("forget_after") or 0):
         journal.forget_received(20_000)
-        journal.set_notes(forget_after=str(journal.last_number() + 1000))  # Looking means reading every record.
+        journal.set_notes(forget_after=str(journal.last_number() + 1000))  # Searching means reading every record.
     for files, share, what in _order(journal):
         while _free(journal) < share * reserve and (records := files(5)):
             for record in records:
@@ -101,16 +101,17 @@ def note_growth(journal: Journal, seconds: float) -> None:
 
 def _usual_day(settings: StationSettings, journal: Journal) -> float:
     """A guess for a new station: a busy feeder, or twelve hours of an enclosure or of sound."""
-    view, ear = settings.camera, settings.microphone
-    pictures = DAY / 2 / view.interval if "enclosure" in settings.roles else 1000 * ("camera" in settings.daemons)
+    view, microphone = settings.camera, settings.microphone
+    pictures = DAY / 2 / view.interval if "enclosure" in settings.roles else 1000 if "camera" in settings.daemons else 0
     picture = view.width * view.height * view.region[2] * view.region[3] / 5 + 8 * RECORD_BYTES
-    whole_nights = ear.send_nights or journal.note("detector") is None
-    return pictures * picture + ("listening" in settings.roles) * ear.rate * DAY / 2 * (1.2 if whole_nights else 0.1)
+    whole_nights = microphone.send_nights or journal.note("detector") is None
+    sound = microphone.rate * DAY / 2 * (1.2 if whole_nights else 0.1) if "listening" in settings.roles else 0
+    return pictures * picture + sound
 
 
 def days_left(settings: StationSettings, journal: Journal) -> float:
     """Until something unconfirmed must be dropped, if nothing more is delivered."""
     growth = _growth(journal)
     a_day = (growth.size + _usual_day(settings, journal)) / (growth.seconds / DAY + 1)
-    room = _free(journal) + journal.expendable_bytes() - _capped(journal, settings.reserve_mb * 10**6) / 2
-    return max(0, room / a_day)
+    space = _free(journal) + journal.expendable_bytes() - _capped(journal, settings.reserve_mb * 10**6) / 2
+    return max(0, space / a_day)

@@ -46,12 +46,12 @@ def _insert(db: sqlite3.Connection, record: Record, file: str | None, scan: int 
         first, last = (record.call.start, record.call.end) if record.call else (0, record.seconds)
         place = record.take, record.offset + first, record.offset + last
         db.execute("INSERT INTO sounds VALUES (?, ?, ?, ?, ?, ?)", (added.lastrowid, record.purpose, *place, scan))
-        replaced = [(one,) for one in (record.call.replaces if record.call else ())]
+        replaced = [(key,) for key in (record.call.replaces if record.call else ())]
         db.executemany(f"DELETE FROM sounds WHERE number = {_NUMBER_OF}", replaced)
     return added.rowcount
 
 
-def _checked(key: str, body: str) -> Any:
+def _checked(key: str, body: str) -> Record:
     """SQLite has no checksums, and a spoilt record would never get its receipt."""
     record = RECORD.validate_json(body)
     if record.id != key:
@@ -73,8 +73,10 @@ class Journal:
 
     def add(self, *records: Record) -> None:
         def insert(db: sqlite3.Connection) -> None:
-            for one in records:
-                _insert(db, one, "unsent" if isinstance(one, Picture) else None, None, isinstance(one, Picture))
+            for record in records:
+                _insert(
+                    db, record, "unsent" if isinstance(record, Picture) else None, None, isinstance(record, Picture)
+                )
 
         self._file.run(insert)
 
@@ -82,7 +84,7 @@ class Journal:
         durable.write(self.path_of(picture), jpeg)
         self.add(picture)
 
-    def add_sound(self, flac: bytes, send: bool, **facts: Any) -> Sound:
+    def add_sound(self, flac: bytes, send: bool, **facts: object) -> Sound:
         """The record goes to the server either way, and the file only with `send`."""
         sound = Sound(id=uuid.uuid4().hex, sha256=hashlib.sha256(flac).hexdigest(), size=len(flac), **facts)
         durable.write(self.path_of(sound), flac)
@@ -90,7 +92,7 @@ class Journal:
         self._file.run(lambda db: _insert(db, sound, "unsent" if send else None, scan, False))
         return sound
 
-    def add_salvaged(self, some: list[Found]) -> int:
+    def add_salvaged(self, batch: Iterable[Found]) -> int:
         """Returns how many were new."""
 
         def insert(db: sqlite3.Connection, found: Found) -> int:
@@ -108,7 +110,7 @@ class Journal:
                 return _insert(db, record, None, found.scan, False)
             return _insert(db, record, "unsent", None, found.unrecognised)
 
-        return self._file.run(lambda db: sum(insert(db, found) for found in some))
+        return self._file.run(lambda db: sum(insert(db, found) for found in batch))
 
     def send_all_again(self, serial: int) -> None:
         if serial > int(self.note("resent") or 0):
@@ -147,7 +149,7 @@ class Journal:
 
     def set_scan(self, ids: Iterable[str], scan: int) -> None:
         statement = f"UPDATE sounds SET scan = ? WHERE scan IS NOT NULL AND number = {_NUMBER_OF}"
-        self._write(statement, ((scan, one) for one in ids))
+        self._write(statement, ((scan, key) for key in ids))
 
     def set_detector(self, sha256: str) -> None:
         """What another detector has scanned is due again."""
@@ -163,9 +165,9 @@ class Journal:
     def send_recordings(self, ids: list[str]) -> list[str]:
         """Returns those that cannot be sent."""
         statement = "UPDATE records SET file = 'unsent' WHERE id = ? AND kind = 'sound' AND file IS NULL"
-        self._write(statement, ((one,) for one in ids))
+        self._write(statement, ((key,) for key in ids))
         here = "SELECT 1 FROM records WHERE id = ? AND file IN ('unsent', 'delivered')"
-        return [one for one in ids if not self._read(here, one)]
+        return [key for key in ids if not self._read(here, key)]
 
     def last_read(self) -> Read | None:
         """Of those that the camera can see."""
@@ -187,7 +189,7 @@ class Journal:
             yield from ((record, bool(unsent)) for record, _, unsent in rows)
 
     def set_received(self, ids: Iterable[str], received: bool = True) -> None:
-        self._write("UPDATE records SET received = ? WHERE id = ?", ((received, one) for one in ids))
+        self._write("UPDATE records SET received = ? WHERE id = ?", ((received, key) for key in ids))
 
     def unsent_files(self, most: int) -> list[Picture | Sound]:
         """Those whose record the server has, and whose file it has not. The most valuable come first."""
@@ -203,7 +205,7 @@ class Journal:
 
     def set_delivered(self, ids: Iterable[str]) -> None:
         statement = "UPDATE records SET file = 'delivered' WHERE id = ? AND file = 'unsent'"
-        self._write(statement, ((one,) for one in ids))
+        self._write(statement, ((key,) for key in ids))
 
     def forget_received(self, most: int) -> int:
         """Records of which nothing more is needed here."""
@@ -236,7 +238,7 @@ class Journal:
         return self._files("file = 'delivered'", most)
 
     def set_file(self, ids: Iterable[str], state: str) -> None:
-        keys = [(one,) for one in ids]
+        keys = [(key,) for key in ids]
         if state in ("deleted", "lost"):
             self._write(f"UPDATE sounds SET scan = NULL WHERE number = {_NUMBER_OF}", keys)
         statement = "UPDATE records SET file = ? WHERE id = ? AND kind IN ('picture', 'sound')"

@@ -13,7 +13,6 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -23,8 +22,6 @@ from ringless_shared.io import durable
 from ringless_shared.protocol.record_recovery import JOURNAL
 
 log = logging.getLogger(__name__)
-
-Result = TypeVar("Result")
 
 _BALLAST_BYTES = 4_000_000
 _NUMBERS_PER_FILE = 10**12
@@ -44,7 +41,7 @@ def damaged_journals(folder: Path) -> list[Path]:
 
 
 def lay_ballast(folder: Path) -> None:
-    """Making room means writing to the journal, so a little room is held back for a card that is utterly full."""
+    """Freeing space means writing to the journal, so a little is held back for a card that is utterly full."""
     if not (folder / "ballast").exists() and shutil.disk_usage(folder).free > 3 * _BALLAST_BYTES:
         durable.write(folder / "ballast", bytes(_BALLAST_BYTES))
 
@@ -60,7 +57,7 @@ class JournalFile:
         self.replaced = False
         self.run(lambda _: None)
 
-    def run(self, work: Callable[[sqlite3.Connection], Result]) -> Result:
+    def run[Result](self, work: Callable[[sqlite3.Connection], Result]) -> Result:
         """In one transaction, which is on the disk when this returns."""
         try:
             return self._attempt(work)
@@ -87,7 +84,7 @@ class JournalFile:
         except FileNotFoundError:
             return None
 
-    def _attempt(self, work: Callable[[sqlite3.Connection], Result]) -> Result:
+    def _attempt[Result](self, work: Callable[[sqlite3.Connection], Result]) -> Result:
         while True:
             with self._locked(fcntl.LOCK_SH):
                 if self._db and self._in_place() == self._inode:

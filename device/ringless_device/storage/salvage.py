@@ -4,7 +4,7 @@ import logging
 import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import batched, chain
 from pathlib import Path
 
 from ringless_device.storage.journal import NEW, Found, Journal
@@ -34,8 +34,8 @@ def salvage(journal: Journal) -> Iterator[None]:
     """It may be stopped between any two steps, and begun again."""
     for folder in unsalvaged(journal.folder):
         found, count = chain(_readable(folder), (Found(record, False, NEW) for record in carve(folder))), 0
-        while some := list(islice(found, 500)):
-            count += journal.add_salvaged(some)
+        for batch in batched(found, 500, strict=False):
+            count += journal.add_salvaged(batch)
             yield
         journal.count_dropped("times that the journal was damaged and salvaged", 1)
         durable.write(folder / SALVAGED, b"")

@@ -74,7 +74,7 @@ class Running:
         name, now = self._journal.note("running"), time.monotonic()
         if name and (here := self._mark.read_text(errors="replace").split()) == [self._boot, name]:
             noted = (self._journal.note("deaths") or "").split()
-            earlier = [one for one in noted[2:] if noted[:2] == here and now - float(one) < _WITHIN_SECONDS]
+            earlier = [death for death in noted[2:] if noted[:2] == here and now - float(death) < _WITHIN_SECONDS]
             if len(earlier) + 1 >= _MOST_DEATHS:
                 self._give_up(name, f"it crashed the recogniser {_MOST_DEATHS} times within an hour")
             else:
@@ -105,7 +105,10 @@ class Running:
         notes: dict[str, str | None] = {"trying": None, "deaths": None}
         running, previous = map(self._journal.note, ("running", "previous"))
         if name in (running, previous):
-            notes |= {"running": next((one for one in (running, previous) if one != name), None), "previous": None}
+            notes |= {
+                "running": next((other for other in (running, previous) if other != name), None),
+                "previous": None,
+            }
         return notes
 
     def _give_up(self, name: str, reason: str) -> None:

@@ -59,7 +59,9 @@ class Changes:
 
     def _standing(self, changes: dict[str, _Change]) -> dict[str, JsonValue]:
         with suppress(RinglessError):  # The card's file may since have changed so that they no longer fit it.
-            values = {name: one.value for name, one in changes.items() if value_of(self._card, name) == one.over}
+            values = {
+                name: change.value for name, change in changes.items() if value_of(self._card, name) == change.over
+            }
             changed(self._card, values)
             return values
         return {}
@@ -88,7 +90,9 @@ class Changes:
             self._save(serial=order.serial, trial=None, refusal=str(error)[:1000])
             return
         trial = _Trial(
-            changes={name: _Change(value=one, over=value_of(self._card, name)) for name, one in order.values.items()},
+            changes={
+                name: _Change(value=value, over=value_of(self._card, name)) for name, value in order.values.items()
+            },
             seconds=order.trial_seconds,
             faulty_before=stored.trial.faulty_before if stored.trial else [part for part in faults if faults[part]],
             boots=[self._boot],

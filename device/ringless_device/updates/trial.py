@@ -8,22 +8,21 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PIL import Image
 
 from ringless_device.storage.journal import Journal
 from ringless_device.updates.updater import bundle_folder, stored_order
 from ringless_models import selftest
+from ringless_models.sound.clip import Clip
+from ringless_models.sound.listener import Listener
+from ringless_models.sound.scanner import Scanner
 from ringless_models.vision.pictures import open_picture
 from ringless_models.vision.recogniser import Recogniser
 from ringless_shared.errors import RinglessError
 from ringless_shared.protocol.bundle import SoundInput
 from ringless_shared.settings.files import Limits
 from ringless_shared.settings.station import StationSettings
-
-if TYPE_CHECKING:
-    from ringless_models.sound.listener import Listener
 
 _OWN_PICTURES = 3
 
@@ -34,7 +33,7 @@ class Loaded:
 
     name: str
     recogniser: Recogniser | None
-    listener: "Listener | None"
+    listener: Listener | None
     limits: Limits
 
 
@@ -66,10 +65,8 @@ def picture_seconds(recogniser: Recogniser, picture: Path | Image.Image) -> floa
     return _seconds(work)
 
 
-def sound_seconds(listener: "Listener") -> float:
+def sound_seconds(listener: Listener) -> float:
     """For a minute with one call in it."""
-    from ringless_models.sound.clip import Clip
-    from ringless_models.sound.scanner import Scanner
 
     def whistle(spec: SoundInput, calls: int) -> Clip:
         sound = selftest.probe_sound(selftest.USUAL_PROBE, spec.rate, (spec.low, spec.high), calls * spec.call_seconds)
@@ -105,11 +102,7 @@ def load(settings: StationSettings, journal: Journal, name: str, new: bool) -> L
     folder, before, peak_before = bundle_folder(journal, name), _resident(), _peak()
     order = stored_order(folder, settings)
     recogniser = Recogniser(folder, settings.public_key) if "camera" in settings.daemons else None
-    listener = None
-    if "listening" in settings.roles:
-        from ringless_models.sound.listener import Listener
-
-        listener = Listener(folder, settings.public_key)
+    listener = Listener(folder, settings.public_key) if "listening" in settings.roles else None
     loaded, test = Loaded(name, recogniser, listener, order.limits if order else Limits()), order and order.selftest
     found = selftest.answers(recogniser, listener, test.probe if test else selftest.USUAL_PROBE)
     for model, share in sorted(selftest.differences(test, found).items()) if test else []:

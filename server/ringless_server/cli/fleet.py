@@ -1,16 +1,17 @@
 """Commands that look after stations in the field."""
 
 import tomllib
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
+from pydantic import JsonValue
 
 from ringless_server.cli.options import StudyFolder, open_study
 from ringless_server.cli.stations import station
 from ringless_shared.errors import RinglessError
 
 
-def _setting(text: str) -> tuple[str, Any]:
+def _setting(text: str) -> tuple[str, JsonValue]:
     """A value is as in the settings file, where a plain word may go without quotes."""
     name, equals, value = (part.strip() for part in text.partition("="))
     if not equals or not name:
@@ -35,9 +36,8 @@ def set_settings(
     if not settings and not undo:
         raise RinglessError("give a setting, as in `ringless station set oak camera.interval=1`")
     wanted = change_settings(open_study(study), name, dict(map(_setting, settings or [])), undo or [])
-    print(
-        f"Station {name} will try {', '.join(f'{key} = {one}' for key, one in wanted.items()) or 'its own settings'}."
-    )
+    listed = ", ".join(f"{key} = {value}" for key, value in wanted.items())
+    print(f"Station {name} will try {listed or 'its own settings'}.")
     print("`ringless status` shows how that goes.")
 
 

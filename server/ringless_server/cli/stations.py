@@ -1,7 +1,7 @@
 """Commands that make a station and its card."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 import typer
 
@@ -15,7 +15,7 @@ app.add_typer(station, name="station")
 app.add_typer(image, name="image")
 
 
-def _given(**values: Any) -> dict[str, Any]:
+def _given(**values: object) -> dict[str, object]:
     return {name: value for name, value in values.items() if value is not None}
 
 
@@ -57,7 +57,7 @@ def add(
         raise RinglessError("--wifi and --country go together")
     if wifi and wifi_password is None:
         wifi_password = typer.prompt(f"The password of {wifi}", "", hide_input=True, show_default=False)
-    choices = _given(
+    values = _given(
         roles=role or None,
         individual=individual,
         latitude=latitude,
@@ -73,7 +73,7 @@ def add(
         ),
         pins=_given(sensor=sensor_pin),
     )
-    path = add_station(opened, name, address or [], group, **choices)
+    path = add_station(opened, name, address or [], group, **values)
     print(f"Wrote {path}. Copy it onto the card's drive called bootfs; it holds the station's password.")
     if load(StationSettings, path).points_at_itself:
         print("This study listens on this machine alone, so the file is for `ringless-station replay` and no card.")
@@ -85,9 +85,9 @@ def add(
 
 @image.command()
 def build(
-    base: Annotated[Path | None, typer.Option(help="64-bit Raspberry Pi OS Lite, as downloaded.")] = None,
+    base: Annotated[Path | None, typer.Option(help="64-bit Raspberry Pi OS Lite Trixie, as downloaded.")] = None,
     bootstrap: Annotated[
-        Literal["bookworm", "trixie"] | None, typer.Option(help="Start from Debian, which has no Pi camera.")
+        str | None, typer.Option(metavar="trixie", help="Start from Debian, which has no Pi camera.")
     ] = None,
     output: Annotated[Path, typer.Option(help="Ending in .img.xz, or .img.")] = Path("ringless.img.xz"),
 ) -> None:
@@ -98,6 +98,16 @@ def build(
         raise RinglessError("give either --base or --bootstrap")
     build_image(base or str(bootstrap), output)
     print(f"Wrote {output} and {output}.sha256. Flash it, then copy a station's file onto the drive called bootfs.")
+
+
+@image.command()
+def wheels(folder: Annotated[Path, typer.Argument(help="A new folder.")]) -> None:
+    """Download this Ringless and its libraries as a station needs them, for an upgrade over SSH."""
+    from ringless_deploy.software import TRIXIE, download
+
+    folder.mkdir(parents=True)
+    download(folder, **TRIXIE)
+    print(f"Wrote the wheels to {folder}. docs/image.md says how to install them on a station.")
 
 
 @image.command()

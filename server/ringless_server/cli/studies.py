@@ -121,16 +121,22 @@ def status(study: StudyFolder = None, json: Annotated[bool, typer.Option("--json
     for name, lines in now.drift.items():
         for line in lines:
             print(f"ALERT on bundle {name}. {line}")
-    for one in now.stations:
-        seen = "online" if one.online else f"last seen {one.last_seen}" if one.last_seen else "never seen"
-        seen = "revoked; " * one.revoked + f"in group {one.group}; " * bool(one.group) + seen
-        print(f"Station {one.name}: {seen}; {one.reads} reads, {one.pictures} pictures, {one.visits} visits")
-        print(f"  bundle {one.bundle}")
-        for line in [*(one.heartbeat.describe() if one.heartbeat else []), *one.orders]:
+    for station in now.stations:
+        state = "online" if station.online else f"last seen {station.last_seen}" if station.last_seen else "never seen"
+        if station.group:
+            state = f"in group {station.group}; {state}"
+        if station.revoked:
+            state = f"revoked; {state}"
+        totals = f"{station.reads} reads, {station.pictures} pictures, {station.visits} visits"
+        print(f"Station {station.name}: {state}; {totals}")
+        print(f"  bundle {station.bundle}")
+        for line in [*(station.heartbeat.describe() if station.heartbeat else []), *station.orders]:
             print(f"  {line}")
-        if one.sounds:
-            print(f"  {one.on_sounds()}")
-        if one.miss_rate is not None:
-            print(f"  no bird found in {one.miss_rate:.0%} of its latest tagged pictures. {one.advice}".rstrip())
+        if station.sounds:
+            print(f"  {station.on_sounds()}")
+        if station.miss_rate is not None:
+            print(
+                f"  no bird found in {station.miss_rate:.0%} of its latest tagged pictures. {station.advice}".rstrip()
+            )
     if not now.stations:
         print("No stations yet. Add one with `ringless station add NAME`.")

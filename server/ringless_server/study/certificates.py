@@ -15,12 +15,14 @@ _PEM = serialization.Encoding.PEM
 
 
 def own_addresses() -> list[str]:
-    found = [one.address for card in psutil.net_if_addrs().values() for one in card if one.family == socket.AF_INET]
+    found = [
+        entry.address for card in psutil.net_if_addrs().values() for entry in card if entry.family == socket.AF_INET
+    ]
     reachable = [
         address for address in found if not (ip_address(address).is_loopback or ip_address(address).is_link_local)
     ]
     name = socket.gethostname().split(".")[0]
-    return [*reachable, *[f"{name}.local"] * (name != "localhost")]
+    return reachable if name == "localhost" else [*reachable, f"{name}.local"]
 
 
 def make_certificates(addresses: Sequence[str]) -> tuple[bytes, bytes, bytes]:

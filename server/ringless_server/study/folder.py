@@ -3,16 +3,16 @@
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Self
 from zoneinfo import ZoneInfo
 
+from sqlalchemy import Engine
+
+from ringless_server.db.store import open_store
 from ringless_server.study.keys import Keys
 from ringless_server.study.settings import StudySettings
 from ringless_shared.errors import RinglessError
 from ringless_shared.settings import files as settings
-
-if TYPE_CHECKING:
-    from sqlalchemy import Engine
 
 SETTINGS_FILE = "ringless.toml"
 
@@ -30,21 +30,17 @@ class Study:
         self.media, self.bundles, self.work = folder / "media", folder / "bundles", folder / "work"
 
     @classmethod
-    def create(cls, folder: Path, choices: StudySettings) -> "Study":
-        from ringless_server.db.store import open_store
-
+    def create(cls, folder: Path, study_settings: StudySettings) -> Self:
         if any((folder / name).exists() for name in (SETTINGS_FILE, "keys", "study.sqlite")):
             raise RinglessError(f"{folder} already holds a study")
         folder.mkdir(parents=True, exist_ok=True)
-        open_store(choices.database or folder / "study.sqlite", folder, new=True).dispose()
-        Keys(folder / "keys").create(choices.broker.addresses)
-        settings.save(choices, folder / SETTINGS_FILE)
+        open_store(study_settings.database or folder / "study.sqlite", folder, new=True).dispose()
+        Keys(folder / "keys").create(study_settings.broker.addresses)
+        settings.save(study_settings, folder / SETTINGS_FILE)
         return cls(folder)
 
     @cached_property
-    def store(self) -> "Engine":
-        from ringless_server.db.store import open_store
-
+    def store(self) -> Engine:
         if not self.settings.database and not (self.folder / "study.sqlite").exists():
             raise RinglessError(f"the study's database, {self.folder / 'study.sqlite'}, is missing")
         return open_store(self.settings.database or self.folder / "study.sqlite", self.folder)

@@ -3,12 +3,11 @@
 import secrets
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from ringless_server.study.certificates import make_certificates
 from ringless_shared.io import durable
-
-if TYPE_CHECKING:
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 
 class Keys:
@@ -17,9 +16,7 @@ class Keys:
         self.certificate, self.certificate_key = folder / "broker.crt", folder / "broker.key"
 
     @property
-    def signing(self) -> "Ed25519PrivateKey":
-        from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
+    def signing(self) -> Ed25519PrivateKey:
         return Ed25519PrivateKey.from_private_bytes((self._folder / "signing.key").read_bytes())
 
     @property
@@ -28,15 +25,13 @@ class Keys:
 
     @property
     def authority(self) -> str:
-        return (self._folder / "authority.crt").read_text()
+        return (self._folder / "authority.crt").read_text(encoding="ascii")
 
     @property
     def server_password(self) -> str:
-        return (self._folder / "server.password").read_text()
+        return (self._folder / "server.password").read_text(encoding="ascii")
 
     def create(self, addresses: Sequence[str]) -> None:
-        from ringless_server.study.certificates import make_certificates
-
         self._folder.mkdir(mode=0o700, exist_ok=True)
         files = dict(
             zip(

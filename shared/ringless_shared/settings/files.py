@@ -1,9 +1,10 @@
 """Settings files, and what both kinds have in common."""
 
 import tomllib
+from collections.abc import Mapping
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo
 
 import tomli_w
@@ -42,7 +43,6 @@ def _is_a_zone(name: str) -> str:
 
 Zone = Annotated[str, AfterValidator(_is_a_zone)]
 Port = Annotated[int, Field(gt=0, lt=65536)]
-Settings = TypeVar("Settings", bound=Frozen)
 
 
 class BrokerAccess(Frozen):
@@ -67,7 +67,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise RinglessError(f'{path}: {error}. A line is name = value, with text in straight quotes: "so".') from None
 
 
-def checked[Settings: Frozen](kind: type[Settings], values: dict[str, Any], place: object) -> Settings:
+def checked[Settings: Frozen](kind: type[Settings], values: Mapping[str, object], place: object) -> Settings:
     try:
         return kind.model_validate(values)
     except ValidationError as error:
@@ -83,7 +83,7 @@ def as_text(settings: Frozen | dict[str, Any]) -> str:
     values = settings if isinstance(settings, dict) else settings.model_dump(mode="json", exclude_none=True)
     lists = {name: own for name, own in values.items() if isinstance(own, list) and own and isinstance(own[0], dict)}
     text = tomli_w.dumps({name: own for name, own in values.items() if name not in lists}, multiline_strings=True)
-    return text + "".join(f"\n[[{name}]]\n{tomli_w.dumps(one)}" for name, own in lists.items() for one in own)
+    return text + "".join(f"\n[[{name}]]\n{tomli_w.dumps(table)}" for name, own in lists.items() for table in own)
 
 
 def save(settings: Frozen, path: Path) -> None:

@@ -1,7 +1,7 @@
 """A station's settings, which the server writes and the station reads."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -16,11 +16,11 @@ SETTINGS_REFUSED = "/run/ringless-settings-refused"
 _HOURS = re.compile(r"([01][0-9]|2[0-3]):[0-5][0-9]-([01][0-9]|2[0-3]):[0-5][0-9]")
 
 
-def _lower(value: Any) -> Any:
+def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _listed(value: Any) -> Any:
+def _listed(value: object) -> object:
     return [value] if isinstance(value, dict | str) else value
 
 
@@ -47,7 +47,7 @@ Milliseconds = Annotated[float, Field(gt=0, le=66)]
 
 
 class ReaderSettings(Frozen):
-    """`in_view` says that the camera looks at this reader's perch, so that its tags may label pictures."""
+    """`in_view` says that the camera faces this reader's perch, so that its tags may label pictures."""
 
     name: Name | None = None
     model: Annotated[Literal["rfidlog", "rfidrw-e", "rdm6300", "pattern"], BeforeValidator(_lower)] = "rfidlog"
@@ -171,8 +171,8 @@ class StationSettings(Frozen):
     @property
     def daemons(self) -> list[str]:
         roles = set(self.roles)
-        senses = ["reader"] * ("tag" in roles) + ["camera"] * (roles != {"listening"})
-        return [*senses, *["recorder"] * ("listening" in roles), "recogniser", "sync"]
+        sensors = {"reader": "tag" in roles, "camera": roles != {"listening"}, "recorder": "listening" in roles}
+        return [*(name for name, needed in sensors.items() if needed), "recogniser", "sync"]
 
     @property
     def points_at_itself(self) -> bool:
@@ -189,8 +189,10 @@ class StationSettings(Frozen):
             raise ValueError("the role sensor needs the sensor's GPIO number, as sensor under [pins]")
         if len(self.reader) > 1:
             # A tag from another perch would give its name to whoever stands under the camera.
-            if any(one.name is None or one.in_view is None for one in self.reader):
+            if any(reader.name is None or reader.in_view is None for reader in self.reader):
                 raise ValueError("each of several readers needs a name, and in_view = true or false")
-            if any(len({getattr(one, what) for one in self.reader}) < len(self.reader) for what in ("name", "port")):
+            if any(
+                len({getattr(reader, what) for reader in self.reader}) < len(self.reader) for what in ("name", "port")
+            ):
                 raise ValueError("two readers have the same name or port")
         return self

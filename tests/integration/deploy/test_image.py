@@ -8,11 +8,12 @@ from pathlib import Path
 import pytest
 
 from ringless_deploy import partitions
-from ringless_deploy.image import cmdline
+from ringless_deploy.image import check_base, cmdline
 from ringless_deploy.programs import run
 from ringless_deploy.software import pack_ringless
 from ringless_server.fleet.credentials import add_station
 from ringless_server.study.settings import EmbeddedBroker
+from ringless_shared.errors import RinglessError
 from ringless_shared.io import durable
 from scaffold import with_settings
 
@@ -84,3 +85,13 @@ def test_systemd_accepts_every_unit(side, tmp_path):
         text=True,
     )
     assert (result.returncode, [line for line in result.stderr.splitlines() if "ringless" in line]) == (0, [])
+
+
+def test_bookworm_is_refused_as_a_base(ringless, tmp_path):
+    (tmp_path / "usr/lib/aarch64-linux-gnu").mkdir(parents=True)
+    (tmp_path / "usr/lib/os-release").write_text("VERSION_CODENAME=trixie\n")
+    check_base(tmp_path)
+    (tmp_path / "usr/lib/os-release").write_text("VERSION_CODENAME=bookworm\n")
+    with pytest.raises(RinglessError, match=r"Bookworm.*too old.*Trixie"):
+        check_base(tmp_path)
+    assert "built on trixie" in ringless("image", "build", "--bootstrap", "bookworm", fails=True)

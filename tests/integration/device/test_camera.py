@@ -9,10 +9,11 @@ import pytest
 from PIL import Image
 
 from ringless_device.daemons.motion import Motion
-from ringless_device.daemons.photographer import Photographer, Shutter, has_room
+from ringless_device.daemons.photographer import Photographer, Shutter, has_space
 from ringless_device.daemons.presence import present_tag
-from ringless_device.daemons.wake_signal import WakeSignal, ring
+from ringless_device.daemons.wake_signal import WakeSignal, wake_camera
 from ringless_device.hardware.camera import framed
+from ringless_device.hardware.sensor import Sensor
 from ringless_device.storage.journal import Journal
 from ringless_server.db import schema
 from ringless_shared.records import WHOLE_PICTURE
@@ -47,8 +48,8 @@ def test_a_tag_is_present_for_a_second_and_never_across_a_reboot():
 
 
 def test_untagged_pictures_stop_before_tagged_ones_on_a_full_card():
-    assert [has_room(why, 2e8, 1e9) for why in ("motion", "tag")] == [False, True]
-    assert not has_room("tag", 1e7, 1e9)
+    assert [has_space(why, 2e8, 1e9) for why in ("motion", "tag")] == [False, True]
+    assert not has_space("tag", 1e7, 1e9)
 
 
 def test_motion_sees_a_bird_and_forgets_new_light():
@@ -92,36 +93,38 @@ class Scene:
 
 def _watch(settings, folder, seconds, each=lambda now: None):
     journal, scene = Journal(folder), Scene()
-    photographer = Photographer(settings, journal, scene, scene)
+    photographer = Photographer(
+        settings, journal, scene, scene, Sensor(settings.pins).senses if settings.pins.sensor else None
+    )
     awake = 0
     for step in range(seconds * 50):
         scene.seconds = step / 50
         each(scene.seconds)
         if scene.seconds > awake - 1e-6:
             awake = scene.seconds + photographer.step()
-    journal.set_received(one.id for one in journal.unsent_records(999))
+    journal.set_received(picture.id for picture in journal.unsent_records(999))
     return sorted(journal.unsent_files(999), key=lambda picture: picture.stamp.monotonic)
 
 
-def test_a_camera_that_never_answers_its_bell_does_not_hold_up_the_reader(tmp_path):
-    ring(tmp_path)
-    bell = WakeSignal(tmp_path)
-    assert not bell.wait(0)
+def test_a_camera_that_never_takes_its_wake_signal_does_not_hold_up_the_reader(tmp_path):
+    wake_camera(tmp_path)
+    signal = WakeSignal(tmp_path)
+    assert not signal.wait(0)
     for _ in range(2000):
-        ring(tmp_path)
-    assert bell.wait(0)
+        wake_camera(tmp_path)
+    assert signal.wait(0)
 
 
 @pytest.mark.parametrize("role", ["tag", "motion"])
 def test_an_untagged_visitor_is_photographed_on_the_beat(role, study, tmp_path):
     pictures = _watch(a_station(study, roles=role), tmp_path / "card", 19)
-    assert [one.trigger for one in pictures] == ["motion"] * 3
-    assert np.allclose(np.diff([one.stamp.monotonic for one in pictures]), 2, atol=0.021)
+    assert [picture.trigger for picture in pictures] == ["motion"] * 3
+    assert np.allclose(np.diff([picture.stamp.monotonic for picture in pictures]), 2, atol=0.021)
 
 
 def test_an_enclosure_labels_its_bird_by_day(study, tmp_path):
     pictures = _watch(a_station(study, roles="Enclosure", individual="985.121030333183"), tmp_path / "card", 90)
-    assert [one.stamp.monotonic for one in pictures] == pytest.approx(range(0, 20, 2), abs=0.03)
+    assert [picture.stamp.monotonic for picture in pictures] == pytest.approx(range(0, 20, 2), abs=0.03)
     send(study, "oak", pictures)
     labels = rows(study, schema.labels)
     assert [(row.individual, row.source) for row in labels] == [("985121030333183", "enclosure")] * len(pictures)
@@ -134,7 +137,7 @@ def test_a_sensors_briefest_pulse_takes_a_picture_and_motion_does_not(study, tmp
             gpio.pin(17).drive_low()
 
     pictures = _watch(a_station(study, roles="sensor", pins={"sensor": 17}), tmp_path / "card", 19, pulse)
-    assert [(one.trigger, one.stamp.monotonic) for one in pictures] == [("sensor", 3)]
+    assert [(picture.trigger, picture.stamp.monotonic) for picture in pictures] == [("sensor", 3)]
 
 
 def test_the_picture_is_turned_clockwise_and_then_cut():

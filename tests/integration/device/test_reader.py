@@ -106,8 +106,8 @@ def test_the_daemon_records_each_reader_and_outlives_unplugging(study, tmp_path)
         {"name": "door", "port": f"{tmp_path}/door", "in_view": False},
     ]
     settings, journal = add_station(study, "oak", reader=readers), Journal(tmp_path / "card")
-    door, bell = SimulatedReader(tmp_path / "door"), WakeSignal(journal.folder)
-    assert not bell.wait(0)
+    door, signal = SimulatedReader(tmp_path / "door"), WakeSignal(journal.folder)
+    assert not signal.wait(0)
     with running("ringless_device", "reader", "--settings", settings, "--data", journal.folder, log=tmp_path / "log"):
         for total, name in ((51, "usb-0"), (102, "usb-1")):
             wait_for(lambda: "0 serial ports match" in (health.parts(journal).get("reader") or ""))
@@ -120,7 +120,7 @@ def test_the_daemon_records_each_reader_and_outlives_unplugging(study, tmp_path)
             wait_for(lambda total=total: journal.counts().get("read") == total)
             reader.write(b"06200")
             reader.unplug()
-    assert bell.wait(0)
+    assert signal.wait(0)
     read = journal.last_read()
     assert (read.tag, read.reader) == (TAG, "perch")
     assert abs(read.stamp.utc - time.time()) < 300
@@ -133,4 +133,4 @@ def test_a_reader_that_the_camera_cannot_see_neither_gives_nor_spoils_a_label(st
     near, far = a_picture(10, b"a"), a_picture(20, b"b")
     reads = [a_read(9.9), a_read(10.2), aside(10.1, OTHER_TAG), a_read(19.9), aside(20.2, TAG)]
     send(study, "oak", [near, far, *reads], [(near, b"a"), (far, b"b")])
-    assert [one.id for one in labelled_pictures(study, time.time())[0]] == [near.id]
+    assert [picture.id for picture in labelled_pictures(study, time.time())[0]] == [near.id]

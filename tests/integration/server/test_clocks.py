@@ -58,18 +58,18 @@ def test_the_server_overrules_a_wrong_rtc_and_the_network_overrules_both(station
     journal, clock = station
     keeper = Timekeeper(journal, clock)
     (tmp_path / "rtc0/since_epoch").write_text("946684800")
-    keeper.look()
+    keeper.check_sources()
     assert not clock.now().synchronised, "an RTC that was never set"
     (tmp_path / "rtc0/since_epoch").write_text(str(LATER))
-    keeper.look()
+    keeper.check_sources()
     assert clock.now().synchronised and clock.now().utc == pytest.approx(LATER, abs=30)
     keeper.hear(Time(asked=time.monotonic() - 60, utc=LATER + 9000))
     assert clock.source() == "rtc", "an answer that took too long says little"
     keeper.hear(Time(asked=time.monotonic(), utc=LATER + 9000))
-    Timekeeper(journal, clock).look()
+    Timekeeper(journal, clock).check_sources()
     assert SystemClock(journal.folder).now().utc == pytest.approx(LATER + 9000, abs=30)
     (tmp_path / "ntp").touch()
-    keeper.look()
+    keeper.check_sources()
     keeper.hear(Time(asked=time.monotonic(), utc=LATER))
     assert clock.now().utc == pytest.approx(time.time(), abs=30)
     assert _sources(journal) == ["rtc", "server", "network"]
@@ -80,7 +80,7 @@ def test_an_rtc_that_has_gone_back_since_the_last_boot_is_not_believed(station, 
     Timekeeper(journal, clock).hear(Time(asked=time.monotonic(), utc=LATER))
     clock.boot = "d" * 32
     (tmp_path / "rtc0/since_epoch").write_text(str(LATER - 86_400))
-    Timekeeper(journal, clock).look()
+    Timekeeper(journal, clock).check_sources()
     assert not clock.now().synchronised
 
 

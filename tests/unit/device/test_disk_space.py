@@ -9,7 +9,7 @@ import pytest
 from ringless_device.daemons import recognition
 from ringless_device.daemons.health import heartbeat
 from ringless_device.storage.budget import Budget
-from ringless_device.storage.disk_space import DAY, days_left, make_room, note_growth
+from ringless_device.storage.disk_space import DAY, days_left, free_space, note_growth
 from ringless_device.storage.journal import SCANNED, Journal
 from ringless_server.db import schema
 from ringless_server.demo.processes import running
@@ -22,12 +22,12 @@ SIZE = 1000
 
 @pytest.fixture
 def card(tmp_path, monkeypatch):
-    """A journal on a card whose free space is `room`, less its media."""
-    card = SimpleNamespace(journal=Journal(tmp_path / "card"), room=0)
+    """A journal on a card whose free space is `space`, less its media."""
+    card = SimpleNamespace(journal=Journal(tmp_path / "card"), space=0)
 
     def usage(_):
         media = [file for pattern in ("*.jpg", "*.flac") for file in card.journal.folder.rglob(pattern)]
-        return SimpleNamespace(total=10**12, free=card.room - sum(file.stat().st_size for file in media))
+        return SimpleNamespace(total=10**12, free=card.space - sum(file.stat().st_size for file in media))
 
     monkeypatch.setattr(shutil, "disk_usage", usage)
     return card
@@ -52,10 +52,10 @@ def test_files_go_in_order_of_value_and_are_counted(card):
     reserve, order = 10**9, [delivered, scanned, untagged, unscanned, tagged]
     for gone, record in enumerate(order):
         level = reserve if gone < 2 else reserve // 2
-        card.room = level + SIZE * (len(order) - gone)
-        assert make_room(journal, reserve) == []
-        card.room -= 1
-        assert make_room(journal, reserve) == [record.id]
+        card.space = level + SIZE * (len(order) - gone)
+        assert free_space(journal, reserve) == []
+        card.space -= 1
+        assert free_space(journal, reserve) == [record.id]
         assert not journal.path_of(record).exists()
     what = ["scanned recordings", "untagged pictures", "unscanned recordings", "tagged pictures"]
     assert heartbeat(journal).dropped == {f"{one} deleted to make room": 1 for one in what}
@@ -66,8 +66,8 @@ def test_files_go_in_order_of_value_and_are_counted(card):
 def test_a_season_is_thinned_and_not_cut_short(card):
     for second in range(100):
         _picture(card.journal, second)
-    card.room = 10**9 // 2 + 50 * SIZE
-    make_room(card.journal, 10**9)
+    card.space = 10**9 // 2 + 50 * SIZE
+    free_space(card.journal, 10**9)
     kept = [one.stamp.monotonic for one in card.journal.unconfirmed_files("tag", 999)]
     assert len(kept) == 50 and min(kept) < 25 and max(kept) > 75
 
@@ -76,11 +76,11 @@ def test_reads_go_last_of_all(card):
     journal = card.journal
     journal.add(*(a_read(second) for second in range(4000)))
     journal.add(*(Identification(id=uuid.uuid4().hex, picture=BOOT, bundle="b", birds=()) for _ in range(100)))
-    card.room = 30_000_000
-    make_room(journal, 10**9)
+    card.space = 30_000_000
+    free_space(journal, 10**9)
     assert heartbeat(journal).dropped == {}
-    card.room = 1_000_000
-    make_room(journal, 10**9)
+    card.space = 1_000_000
+    free_space(journal, 10**9)
     dropped, left = heartbeat(journal).dropped, journal.counts()["read"]
     assert dropped == {"identifications deleted to make room": 100, "reads deleted to make room": 4000 - left}
     assert left > 0 and journal.last_read().stamp.monotonic == 3999
@@ -90,12 +90,12 @@ def test_what_the_server_has_is_forgotten_before_anything_is_lost(card):
     journal, reads = card.journal, [a_read(second) for second in range(6000)]
     journal.add(*reads)
     journal.set_received(read.id for read in reads[:-10])
-    make_room(journal, 10**9)
+    free_space(journal, 10**9)
     assert (journal.counts()["read"], heartbeat(journal).dropped) == (10, {})
 
 
 def test_days_left_follow_the_stations_own_pace(card, study):
-    settings, card.room = a_station(study, reserve_mb=0, camera={"width": 320, "height": 240}), 10**9
+    settings, card.space = a_station(study, reserve_mb=0, camera={"width": 320, "height": 240}), 10**9
     guess = days_left(settings, card.journal)
     note_growth(card.journal, 0)
     for _ in range(20):
