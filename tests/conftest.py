@@ -79,6 +79,12 @@ def _once(tmp_path_factory, name, make):
 
 
 @pytest.fixture
+def seed():
+    """For the tests that really train. They must pass whatever RINGLESS_TEST_SEED is."""
+    return int(os.environ.get("RINGLESS_TEST_SEED", 0))
+
+
+@pytest.fixture
 def gpio(monkeypatch):
     monkeypatch.setattr(Device, "pin_factory", factory := MockFactory())
     yield factory
