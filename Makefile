@@ -1,36 +1,58 @@
-PYTHON ?= python3
+# uv finds the Python that .python-version names, or downloads it. A machine without uv gets one in .uv/.
+UV ?= $(or $(shell command -v uv),.uv/bin/uv)
 BIN := .venv/bin
+INSTALL := $(UV) pip install --quiet --python .venv
 
-.PHONY: demo test lint accuracy bench faults image-test
+.PHONY: demo test lint accuracy bench faults image-test pins
 
-demo: .venv/installed
+demo: .venv/demo
 	$(BIN)/ringless demo
 
-test: .venv/installed
+test: .venv/test
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-lint: .venv/installed
+lint: .venv/test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 # ROWS picks some of a check's rows, as in `make accuracy ROWS=cattle`.
-accuracy: .venv/installed
+accuracy: .venv/test
 	$(BIN)/python -m benchmarks.accuracy $(ROWS)
 
-bench: .venv/installed
+bench: .venv/test
 	$(BIN)/python -m benchmarks.speed $(ROWS)
 
-faults: .venv/installed
+faults: .venv/test
 	$(BIN)/python -m benchmarks.faults $(ROWS)
 
-image-test: .venv/installed
+image-test: .venv/test
 	$(BIN)/python -m benchmarks.image $(ROWS)
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[server,postgres,tflite,dev]'
+# Moves every library to its latest release, for Linux, macOS and Windows.
+pins: | $(UV)
+	$(UV) pip compile --quiet --upgrade --universal --all-extras --no-annotate --custom-compile-command "make pins" \
+		--python-version $$(cat .python-version) --output-file requirements/pins.txt pyproject.toml
+
+.venv/demo .venv/test: pyproject.toml $(wildcard requirements/*) .venv/made
+
+.venv/demo:
+	$(INSTALL) --requirements requirements/demo.txt
+	@touch $@
+
+.venv/test:
+	$(INSTALL) --requirements requirements/test.txt
 # Only its source, to check our calls against: its dependencies exist on a Pi alone.
-	$(BIN)/pip install --quiet --no-deps picamera2
-	touch $@
+	$(INSTALL) --no-deps picamera2==0.3.38
+	@touch $@
+
+.venv/made: .python-version | $(UV)
+	@$(UV) venv --quiet --clear .venv || \
+		{ echo "Install Python $$(cat .python-version) from https://www.python.org/downloads/ and run this again."; exit 1; }
+	@touch $@
+
+# From outside the checkout, where pyenv does not insist on the Python that may be missing.
+.uv/bin/uv:
+	@cd / && python3 -m venv "$(CURDIR)/.uv" && "$(CURDIR)/.uv/bin/pip" install --quiet uv || \
+		{ echo "Install uv from https://docs.astral.sh/uv/ and run this again."; exit 1; }

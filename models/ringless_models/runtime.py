@@ -39,10 +39,7 @@ class LiteRuntime:
         try:
             from ai_edge_litert.interpreter import Interpreter
         except ImportError:
-            try:
-                from tflite_runtime.interpreter import Interpreter
-            except ImportError:
-                raise RinglessError("a tflite bundle needs Ringless's [litert] extra, or tflite-runtime") from None
+            raise RinglessError("a tflite bundle needs Ringless's [litert] extra") from None
         self._runner = Interpreter(model_path=str(path), num_threads=threads).get_signature_runner()
         (self._input,) = self._runner.get_input_details()
 

@@ -5,18 +5,14 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
-from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from ringless_shared.errors import RinglessError
 
-Source = TypeVar("Source")
-Result = TypeVar("Result")
-
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def _started[Source, Result](
@@ -33,21 +29,21 @@ def _started[Source, Result](
             while waiting:
                 yield waiting.popleft()
         finally:
-            for _, one in waiting:
-                one.cancel()
+            for _, future in waiting:
+                future.cancel()
 
 
 def in_order[Source, Result](work: Callable[[Source], Result], sources: Iterable[Source]) -> Iterator[Result]:
-    return (one.result() for _, one in _started(work, sources))
+    return (future.result() for _, future in _started(work, sources))
 
 
 def successes[Source, Result](
     work: Callable[[Source], Result], sources: Iterable[Source], skipped: list[str]
 ) -> Iterator[tuple[Source, Result]]:
     """In order. Why the others failed is added to `skipped`."""
-    for source, one in _started(work, sources):
+    for source, future in _started(work, sources):
         try:
-            result = one.result()
+            result = future.result()
         except RinglessError as error:
             skipped.append(str(error))
         else:

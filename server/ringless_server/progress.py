@@ -3,12 +3,9 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import track
-
-Item = TypeVar("Item")
 
 _LOG_EVERY_SECONDS = 30
 

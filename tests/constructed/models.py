@@ -47,7 +47,8 @@ def finder(shape):
         f"""
         scaled = Mul (picture, std)  colours = Add (scaled, mean)
         most = ReduceMax <axes = [1]> (colours)  least = ReduceMin <axes = [1]> (colours)
-        strength = Sub (most, least)  strong = Greater (strength, strong_colour)  specks = Cast <to = 1> (strong)
+        strength = Sub (most, least)  beyond = Sub (strength, strong_colour)  strong = Mul (beyond, huge)
+        specks = HardSigmoid (strong)
         swollen = MaxPool {_NEIGHBOURS} (specks)  inverse = Neg (swollen)
         shrunk = MaxPool {_NEIGHBOURS} (inverse)  bird = Neg (shrunk)
 
@@ -65,7 +66,7 @@ def finder(shape):
         std=np.reshape(levels.std, (3, 1, 1)),
         columns=np.array([width - across, 0 * across, across + 1, 0 * across])[None, :, None],
         rows=np.array([0 * down, height - down, 0 * down, down + 1])[..., None],
-        **{"strong_colour": 0.4, "half": 0.5, "reach": REACH, "mostly": 0.75, "steepness": 16},
+        **{"strong_colour": 0.4, "huge": 1e9, "half": 0.5, "reach": REACH, "mostly": 0.75, "steepness": 16},
     )
 
 
@@ -123,6 +124,20 @@ def _useless(model):
     return model
 
 
+def _as_litert(model, file):
+    """The writer takes float models, so int8 weights are first multiplied out."""
+    from ringless_models.training.litert import write_litert
+
+    weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+    for node in [node for node in model.graph.node if node.op_type == "DequantizeLinear"]:
+        values, scale = (weights[name] for name in node.input)
+        model.graph.initializer.append(numpy_helper.from_array(values * scale, node.output[0]))
+        model.graph.node.remove(node)
+    onnx.save(model, file)
+    write_litert(file, file.with_suffix(".tflite"))
+    return file.with_suffix(".tflite")
+
+
 @contextmanager
 def in_place_of_training():
     """In this process, a retrain takes no training step and exports constructed models. All else in it is real.
@@ -141,7 +156,7 @@ def in_place_of_training():
         files = job.folder / f"{name}-float.onnx", job.folder / f"{name}.onnx"
         for file in files:
             onnx.save(_useless(onnx.ModelProto.FromString(model.SerializeToString())) if job.steps else model, file)
-        return files
+        return (files[0], _as_litert(model, files[1])) if job.format == "tflite" else files
 
     with pytest.MonkeyPatch.context() as patch:
         names = [found.name for found in pkgutil.walk_packages(training.__path__, f"{training.__name__}.")]

@@ -20,7 +20,7 @@ CALIBRATION_PICTURES = 128
 
 class _Samples(quantization.CalibrationDataReader):
     def __init__(self, inputs: Iterator[np.ndarray]) -> None:
-        self._feeds = ({"picture": one} for one in inputs)
+        self._feeds = ({"picture": sample} for sample in inputs)
 
     def get_next(self) -> dict[str, np.ndarray] | None:
         return next(self._feeds, None)
@@ -51,25 +51,9 @@ def _quantise_onnx(exact: Path, inputs: Iterator[np.ndarray], int8: Path, clip: 
     )
 
 
-def _quantise_for_litert(
-    network: nn.Module, example: tuple[torch.Tensor], inputs: Iterator[np.ndarray], int8: Path
-) -> None:
-    import litert_torch
-    from ai_edge_quantizer import quantizer, recipe
-
-    exact = int8.with_stem(f"{int8.stem}-float")
-    litert_torch.convert(network, example).export(str(exact))
-    converter = quantizer.Quantizer(str(exact))
-    converter.load_quantization_recipe(recipe.static_wi8_ai8())
-    for edge in ("INPUT", "OUTPUT"):  # The runtime seam speaks floats.
-        converter.update_quantization_recipe(".*", edge, algorithm_key="no_quantize")
-    ranges = converter.calibrate({"serving_default": [{"args_0": one} for one in inputs]})
-    int8.write_bytes(converter.quantize(ranges).quantized_model)
-
-
 def check_format(format: str) -> None:
     """Before the training, not after it."""
-    if format == "tflite" and not importlib.util.find_spec("litert_torch"):
+    if format == "tflite" and not importlib.util.find_spec("ai_edge_litert"):
         raise RinglessError("--format tflite needs Ringless's [tflite] extra")
 
 
@@ -84,12 +68,14 @@ def export(
     network = copy.deepcopy(network).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     exact, int8 = job.folder / f"{name}-float.onnx", job.folder / f"{name}.{job.format}"
     example = (torch.from_numpy(samples[:1]),)
-    inputs = (one[None] for one in samples)
+    inputs = (sample[None] for sample in samples)
     with quiet():
         torch.onnx.export(network, example, exact, input_names=["picture"], external_data=False, verbose=False)
         _strip(exact)
         if job.format == "tflite":
-            _quantise_for_litert(network, example, inputs, int8)
+            from ringless_models.training.litert import write_litert  # Only the [tflite] extra has its libraries.
+
+            write_litert(exact, int8)
         else:
             _quantise_onnx(exact, inputs, int8, clip, float_start)
     return exact, int8

@@ -1,8 +1,5 @@
 """The `ringless` command. Commands import what they need when they run, so that the others start quickly."""
 
-import atexit
-import gc
-import os
 import sys
 from typing import Annotated, Any
 
@@ -68,8 +65,4 @@ def program(asked: str = "") -> typer.Typer:
 
 
 def main() -> None:
-    # Imports make many objects and no garbage, and looking for it there, and again at exit, is a fifth of `status`.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # Looking for them reads every installed package.
     run_command(program("".join(sys.argv[1:2])), "server")
