@@ -14,6 +14,12 @@ class TooLittleData(RinglessError):
     """A model cannot be trained yet, which need not stop the others."""
 
 
+class HeldBack(RinglessError):
+    """A bundle was made, and the gate did not let it out. Its own exit code tells that from a failure."""
+
+    exit_code = 3
+
+
 def explain(error: ValidationError, most: int = 3) -> str:
     problems = [
         f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
@@ -26,6 +32,9 @@ def run_command(command: Callable[[], object], extra: str) -> None:
     """Run a command line program, turning a user's mistake into one line and a non-zero exit."""
     try:
         command()
+    except HeldBack as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
     except (RinglessError, OSError) as error:
         sys.exit(f"Error: {error}")
     except ModuleNotFoundError as error:

@@ -12,6 +12,7 @@ from ringless_server.web import census
 from ringless_server.web.dashboard import Dashboard
 from ringless_server.web.guard import Guard
 from ringless_server.web.routing import render
+from ringless_server.web.stale import Stale
 from ringless_server.web.views import birds, media, models, review, stations
 from ringless_shared.errors import RinglessError, explain
 
@@ -32,7 +33,7 @@ def make_app(dashboard: Dashboard) -> FastAPI:
     def refuse(request: Request, error: Exception) -> Response:
         text = explain(error).replace("body.", "") if isinstance(error, RequestValidationError) else str(error)  # type: ignore[arg-type]
         if request.url.path.startswith("/api/"):
-            return JSONResponse({"detail": text}, 400)
+            return JSONResponse({"detail": text, "stale": isinstance(error, Stale)}, 400)
         return render(dashboard, "problem", request.state.user, text, 400)
 
     return app

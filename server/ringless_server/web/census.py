@@ -1,23 +1,34 @@
 """The census's page."""
 
+from collections import Counter, defaultdict
 from datetime import date
+from functools import lru_cache
+from pathlib import Path
 
 from fastapi import APIRouter
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, JsonValue
 from pydantic_core import from_json
+from sqlalchemy import select
 
 from ringless_server.curation.birds import bird_named
 from ringless_server.curation.changes import Change
+from ringless_server.db import schema
+from ringless_server.evidence.names import Names
+from ringless_server.inference.census.naming import name_cluster
+from ringless_server.study.folder import Study
+from ringless_server.web.dashboard import Dashboard
 from ringless_server.web.jobs import Job
 from ringless_server.web.routing import Author, Done, TheDashboard, page
+from ringless_server.web.stale import Body, FromPage, refuse_if_stale
 from ringless_shared.errors import RinglessError
-from ringless_shared.frozen import Frozen
+from ringless_shared.io.tables import read_table
 from ringless_shared.records import Name
 
 router = APIRouter(tags=["census"])
 
 _TABLE, _RESULT = "census.csv", "census.json"
+_SAMPLE = 100
 CENSUS_FILES = [f"--csv={_TABLE}", f"--report={_RESULT}"]
 
 
@@ -34,7 +45,35 @@ class Census(BaseModel):
     stations: list[Listener]
     job: Job | None
     result: dict[str, JsonValue] | None
+    named: dict[int, str]
+    """The census's birds whose calls are labelled by now, by their numbers."""
+
     earlier: list[Job]
+
+
+@lru_cache(4)
+def _some_calls_of_each(study: Study, table: Path) -> dict[int, list[str]]:
+    sounds, calls = schema.sounds.c, defaultdict[int, list[str]](list)
+    with study.store.connect() as connection:
+        stored = connection.execute(select(sounds.path, sounds.id).where(sounds.purpose == "call", ~sounds.imported))
+        ids = {Path(path).parts[-2:]: key for path, key in stored}
+    for _, row in read_table(table, ["file", "cluster"]):
+        if row["cluster"] and row.get("note") != "repeat" and (key := ids.get(Path(row["file"]).parts[-2:])):
+            calls[int(row["cluster"])].append(key)
+    return {number: keys[:: 1 + len(keys) // _SAMPLE] for number, keys in calls.items()}
+
+
+def _named(dashboard: Dashboard, job: str) -> dict[int, str]:
+    """From the labels, so that it follows a name given by command, a merge and an undo."""
+    table, labels, named = dashboard.jobs.folder(job) / _TABLE, schema.call_labels.c, {}
+    with dashboard.study.store.connect() as connection:
+        names = Names(connection)
+        for number, keys in (_some_calls_of_each(dashboard.study, table) if table.exists() else {}).items():
+            votes = Counter(map(names, connection.scalars(select(labels.individual).where(labels.call.in_(keys)))))
+            for bird, count in votes.most_common(1):
+                if 2 * count > len(keys):
+                    named[number] = bird
+    return named
 
 
 @page(router, "census")
@@ -51,11 +90,12 @@ def census(dashboard: TheDashboard, job: str | None = None) -> Census:
         ],
         job=shown,
         result=from_json(file.read_bytes()) if file and file.exists() else None,
+        named=_named(dashboard, shown.name) if shown and shown.state == "done" else {},
         earlier=[other for other in jobs if shown and other.name != shown.name],
     )
 
 
-class Count(Frozen):
+class Count(Body):
     """Nights go by the date of their evening. With no stations, all are counted."""
 
     stations: list[Name] = []
@@ -63,7 +103,7 @@ class Count(Frozen):
     until: date | None = None
 
 
-class NameBird(Frozen):
+class NameBird(FromPage):
     number: int
     individual: Name
 
@@ -92,8 +132,7 @@ def calls(job: str, dashboard: TheDashboard) -> FileResponse:
 @router.post("/api/census/{job}/name")
 def name(job: str, given: NameBird, dashboard: TheDashboard, author: Author) -> Done:
     """Confirm that one of a census's birds is one bird, which labels its calls."""
-    from ringless_server.inference.census.naming import name_cluster
-
+    refuse_if_stale(given.shown, {"name": _named(dashboard, job).get(given.number)})
     known = dashboard.snapshot.overview.birds
     with dashboard.study.store.connect() as connection:
         bird = bird_named(Change(connection), given.individual, known)

@@ -24,6 +24,7 @@ from ringless_server.monitoring.digest import digest_days
 from ringless_server.monitoring.overview import Overview, StationTotals
 from ringless_server.study.folder import Study
 from ringless_server.web.jobs import Jobs
+from ringless_server.web.reservations import Reservations
 from ringless_shared.settings.files import read_toml
 
 log = logging.getLogger(__name__)
@@ -62,6 +63,7 @@ class StudySnapshot:
 class Dashboard:
     def __init__(self, study: Study) -> None:
         self.study, self.jobs = study, Jobs(study)
+        self.reservations = Reservations()
         self._lock = threading.Lock()
         self._snapshot: StudySnapshot | None = None
         self._state: object = None

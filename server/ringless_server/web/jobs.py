@@ -1,6 +1,8 @@
-"""Long commands that a page starts. Each runs as a process of its own, with a folder under `jobs/`."""
+"""Commands that a page starts. Each runs as a process of its own, with a folder under `jobs/`."""
 
+import os
 import re
+import shutil
 import subprocess
 import sys
 import threading
@@ -10,18 +12,20 @@ from pathlib import Path
 from typing import Literal
 
 import psutil
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from ringless_server.study.folder import Study
-from ringless_shared.errors import RinglessError
+from ringless_server.web import job_runner
+from ringless_shared.errors import HeldBack, RinglessError
 from ringless_shared.io import durable
 
-Kind = Literal["retrain", "census", "strangers"]
+type Kind = Literal["retrain", "census", "strangers", "import", "export", "backup"]
+
 _SHOWN_BYTES = 20_000
 
 
 class Job(BaseModel):
-    """`stopped` means that it ended while the server was not running, so only its output says how."""
+    """A `stopped` one was cut short, as when the machine was switched off. `arguments` follow the command's name."""
 
     name: str
     kind: Kind
@@ -30,58 +34,79 @@ class Job(BaseModel):
     utc: float
     state: Literal["running", "done", "failed", "stopped"]
     process: tuple[int, float]
+    arguments: list[str] = []
+    held_back: bool = False
+    """It made a bundle, which the gate did not let out."""
+
     output: str = ""
+
+
+def _is_alive(pid: int, created: float) -> bool:
+    with suppress(psutil.Error):
+        return psutil.Process(pid).create_time() == created
+    return False
 
 
 class Jobs:
     def __init__(self, study: Study) -> None:
         self._study, self._lock = study, threading.Lock()
-        self._watched: set[str] = set()
 
     def folder(self, name: str) -> Path:
-        if (
-            not re.fullmatch(r"[a-z]+-[0-9]{1,20}", name)
-            or not (self._study.folder / "jobs" / name / "job.json").exists()
-        ):
+        folder = self._study.folder / "jobs" / name
+        if not re.fullmatch(r"[a-z]+-[0-9]{1,20}", name) or not (folder / "job.json").exists():
             raise RinglessError("there is no such job")
-        return self._study.folder / "jobs" / name
+        return folder
 
     def get(self, name: str, with_output: bool = True) -> Job:
-        watched, folder = name in self._watched, self.folder(name)
-        job = Job.model_validate_json((folder / "job.json").read_bytes())
-        if job.state == "running" and not watched:
-            job.state = "stopped"
-            with suppress(psutil.Error):
-                job.state = "running" if psutil.Process(job.process[0]).create_time() == job.process[1] else "stopped"
+        folder = self.folder(name)
+        try:
+            job = Job.model_validate_json((folder / "job.json").read_bytes())
+        except ValidationError:
+            raise RinglessError(f"the record of job {name} is damaged") from None
+        if job.state == "running":
+            alive, ending = _is_alive(*job.process), folder / job_runner.EXIT_CODE
+            if ending.exists() and (code := ending.read_text()):
+                job.held_back = code == str(HeldBack.exit_code)
+                job.state = "done" if code == "0" or job.held_back else "failed"
+            elif not alive:
+                job.state = "stopped"
         if with_output:
-            with (folder / "output").open("rb") as output:
+            with suppress(FileNotFoundError), (folder / "output").open("rb") as output:
                 output.seek(max(0, (folder / "output").stat().st_size - _SHOWN_BYTES))
                 job.output = output.read().decode(errors="replace")
         return job
 
+    def _names(self, kind: Kind) -> list[str]:
+        return sorted((file.parent.name for file in self._study.folder.glob(f"jobs/{kind}-*/job.json")), reverse=True)
+
     def latest(self, kind: Kind, most: int = 1) -> list[Job]:
         """Newest first. Only that one has its output."""
-        files = sorted(self._study.folder.glob(f"jobs/{kind}-*/job.json"), reverse=True)[:most]
-        return [self.get(file.parent.name, file is files[0]) for file in files]
+        jobs: list[Job] = []
+        for name in self._names(kind)[:most]:
+            with suppress(RinglessError):
+                jobs.append(self.get(name, with_output=not jobs))
+        return jobs
 
-    def start(self, kind: Kind, options: list[str], author: str, text: str) -> Job:
-        """It runs in its folder, so a file that `options` name goes there."""
+    def newest(self, kind: Kind) -> Job | None:
+        return next(iter(self.latest(kind)), None)
+
+    def delete_older(self, kind: Kind, keep: int) -> None:
+        for name in self._names(kind)[keep:]:
+            shutil.rmtree(self._study.folder / "jobs" / name, ignore_errors=True)
+
+    def start(self, kind: Kind, arguments: list[str], author: str, text: str) -> Job:
+        """It runs in its folder, so a file that `arguments` name goes there."""
         with self._lock:
-            if any(job.state == "running" for job in self.latest(kind)):
-                raise RinglessError(f"a {kind} job is running already")
+            if (other := self.newest(kind)) and other.state == "running":
+                raise RinglessError(f"{other.author} has a job of this kind running already: {other.text}")
             folder = self._study.folder / "jobs" / f"{kind}-{time.time_ns() // 10**6}"
             folder.mkdir(parents=True)
-            command = [
-                sys.executable,
-                "-u",
-                "-m",
-                "ringless_server",
-                kind,
-                *options,
-                f"--study={self._study.folder.resolve()}",
-            ]
+            command = [sys.executable, "-P", job_runner.__file__, f"--study={self._study.folder.resolve()}", kind]
+            # Commands record their changes under the login name.
+            environment = os.environ | {"LOGNAME": author, "PYTHONIOENCODING": "utf-8"}
             with (folder / "output").open("wb") as output:
-                process = psutil.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=folder)
+                streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+                process = psutil.Popen([*command, *arguments], cwd=folder, env=environment, **streams)
             with suppress(psutil.Error):
                 process.nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
             job = Job(
@@ -92,14 +117,8 @@ class Jobs:
                 utc=time.time(),
                 state="running",
                 process=(process.pid, process.create_time()),
+                arguments=arguments,
             )
-            self._watched.add(job.name)
             durable.write(folder / "job.json", job.model_dump_json().encode())
-
-        def watch() -> None:
-            ended = job.model_copy(update={"state": "failed" if process.wait() else "done"})
-            durable.write(folder / "job.json", ended.model_dump_json().encode())
-            self._watched.discard(job.name)
-
-        threading.Thread(target=watch, daemon=True).start()
+        threading.Thread(target=process.wait, daemon=True).start()  # Or it would linger as a zombie.
         return job

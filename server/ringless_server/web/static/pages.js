@@ -1,69 +1,121 @@
-// Sends the pages' forms to the JSON API, and gives them keys.
+// Sends the pages' forms to the JSON API, gives them keys, and keeps the pages up to date.
 import { drawBoxes } from "./boxes.js";
+import { patch } from "./patch.js";
+import { Refused, post, request } from "./server.js";
+import { upload } from "./uploads.js";
+
+// Longer than the gap in a double key press or click, and shorter than it takes to judge a bird.
+const READING_MS = 500;
+const UNREACHABLE = "The server cannot be reached, so this page is out of date.";
 
 const said = document.getElementById("said");
+const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
 let busy = false;
+let latestDrawing = 0;
+let drawnAt = Date.now();
 
-function say(text, { change = null, bad = false } = {}) {
+function say(text, { change = null, link = null, bad = false } = {}) {
   said.className = bad ? "bad" : "";
-  said.replaceChildren(Object.assign(document.createElement("span"), { textContent: text }));
+  said.replaceChildren(make("span", { textContent: text }));
+  if (link) said.append(make("a", { textContent: "Show", href: link }));
   if (change) {
-    const undo = Object.assign(document.createElement("button"), { textContent: "Undo (u)" });
+    const undo = make("button", { textContent: "Undo (u)", onclick: () => send(`/api/changes/${change}/undo`, {}) });
     undo.dataset.key = "u";
-    undo.onclick = () => send(`/api/changes/${change}/undo`, {});
     said.append(undo);
   }
+  said.append(make("button", { textContent: "×", ariaLabel: "Close this message", onclick: () => said.replaceChildren() }));
+}
+
+// A question's answers come disabled, so that none is given before the question has been on the screen.
+async function present(question) {
+  question.dataset.presented = "";
+  await Promise.allSettled([...question.querySelectorAll(".asked img")].map((picture) => picture.decode()));
+  await new Promise((resolve) => setTimeout(resolve, READING_MS));
+  question.querySelectorAll("button").forEach((button) => (button.disabled = false));
 }
 
 function prepare() {
-  document.querySelectorAll("form.boxes").forEach(drawBoxes);
+  document.querySelectorAll("form.boxes:not([data-ready])").forEach(drawBoxes);
+  document.querySelectorAll(".question:not([data-presented])").forEach(present);
   document.querySelectorAll("[data-job] pre").forEach((output) => (output.scrollTop = output.scrollHeight));
 }
 
-async function show(address = location.href) {
-  const page = new DOMParser().parseFromString(await (await fetch(address)).text(), "text/html");
-  if (new URL(address, location).href !== location.href) history.pushState(null, "", address);
+// Fetches a page, and has `draw` put its main part in place of the old one.
+async function redraw(address, draw) {
+  const drawing = ++latestDrawing;
+  const response = await request(address);
+  if (response.status === 401) return location.reload();
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (drawing !== latestDrawing) return;
+  draw(document.querySelector("main"), page.querySelector("main"));
   document.title = page.title;
-  document.querySelector("main").replaceWith(page.querySelector("main"));
   document.getElementById("names").replaceChildren();
+  drawnAt = Date.now();
   prepare();
 }
 
-async function send(address, body) {
-  // A key pressed twice must not answer a question that has yet to be seen.
+function show(address = location.href) {
+  return redraw(address, (old, fresh) => {
+    old.replaceWith(fresh);
+    fresh.focus({ preventScroll: true });
+    if (new URL(address, location).href !== location.href) {
+      history.pushState(null, "", address);
+      scrollTo(0, 0);
+    }
+    fresh.querySelector("[data-in-view]")?.scrollIntoView();
+  });
+}
+
+function update(spared) {
+  return redraw(location.href, (old, fresh) => {
+    const focused = document.activeElement;
+    patch(old, fresh, spared);
+    if (focused !== document.activeElement) focused.focus({ preventScroll: true });
+  });
+}
+
+// A form that someone is filling in keeps the state that it was drawn from, so that the server can tell if it is stale.
+const refresh = () => update("form[data-edited], .question");
+
+async function send(address, body, form = null) {
   if (busy) return;
   busy = true;
   try {
-    const response = await fetch(address, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
-    const answer = await response.json().catch(() => ({ detail: `the server answered ${response.status}` }));
-    if (!response.ok) return say(`Not done: ${answer.detail}`, { bad: true });
+    const uploaded = form && (await upload(form, say));
+    const answer = await post(address, uploaded ? { ...body, upload: uploaded } : body);
+    if (form && "reload" in form.dataset) return location.reload();
     await show(answer.page ?? undefined);
-    document.querySelector("main").focus({ preventScroll: true });
     say(answer.text, answer);
-  } catch {
-    say("The server cannot be reached. Look under Changes before you try again.", { bad: true });
+  } catch (error) {
+    if (!(error instanceof Refused)) return say("The server cannot be reached. Check Changes before you try again.", { bad: true });
+    if (error.stale) await (form?.closest(".question, .boxes") ? show() : update());
+    say(`Not done: ${error.message}`, { bad: true });
   } finally {
     busy = false;
   }
 }
 
+// A field with `data-in` goes into an object of that name. `data-shown` is what the form was drawn from.
 function bodyOf(form, submitter) {
-  const body = {};
+  const body = form.dataset.shown ? { shown: JSON.parse(form.dataset.shown) } : {};
   for (const [name, value] of new FormData(form, submitter)) {
-    const options = form.querySelector(`[name="${name}"]`).dataset;
+    const options = form.querySelector(`[name="${CSS.escape(name)}"]`).dataset;
     if (value === "" && !("keepEmpty" in form.dataset)) continue;
-    body[name] = "list" in options ? [...(body[name] ?? []), value] : "json" in options ? JSON.parse(value) : value;
+    const place = options.in ? (body[options.in] ??= {}) : body;
+    place[name] = "list" in options ? [...(place[name] ?? []), value] : "json" in options ? JSON.parse(value) : value;
   }
-  const without = [...document.querySelectorAll("[data-without]:not(:checked)")].map((box) => +box.dataset.without);
-  return without.length && form.dataset.api.startsWith("/api/review/") ? { ...body, without } : body;
+  const unticked = form.closest(".question")?.querySelectorAll("[data-without]:not(:checked)") ?? [];
+  return unticked.length ? { ...body, without: [...unticked].map((box) => +box.dataset.without) } : body;
 }
 
 document.addEventListener("submit", (event) => {
   const { api, confirm: question } = event.target.dataset;
   if (!api) return;
   event.preventDefault();
-  if (!question || confirm(question)) send(api, bodyOf(event.target, event.submitter));
+  if (!question || confirm(question)) send(api, bodyOf(event.target, event.submitter), event.target);
 });
+
+document.addEventListener("input", ({ target }) => target.form?.setAttribute("data-edited", ""));
 
 document.addEventListener("keydown", (event) => {
   if (event.target.matches("input:not([type=checkbox]), select, textarea")) {
@@ -80,32 +132,37 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("focusin", async ({ target }) => {
-  if (target.list && !target.list.children.length) {
-    target.list.replaceChildren(...(await (await fetch("/api/names")).json()).map((name) => new Option(name)));
+  if (target.list?.id === "names" && !target.list.children.length) {
+    target.list.replaceChildren(...(await (await request("/api/names")).json()).map((name) => new Option(name)));
   }
-});
-
-document.getElementById("author")?.addEventListener("change", ({ target }) => {
-  document.cookie = `author=${encodeURIComponent(target.value)}; max-age=31536000; path=/; samesite=strict`;
 });
 
 addEventListener("popstate", () => location.reload());
 
-setInterval(async () => {
+// Returns whether it reached the server.
+async function keepUpToDate() {
   const panel = document.querySelector("[data-job]");
-  if (!panel || busy) return;
-  const job = await (await fetch(`/api/jobs/${panel.dataset.job}`)).json();
-  if (job.state !== "running") return show();
-  const output = Object.assign(panel.querySelector("pre"), { textContent: job.output });
-  output.scrollTop = output.scrollHeight;
-}, 1000);
+  const seconds = document.querySelector("[data-refresh]")?.dataset.refresh;
+  if (busy || document.hidden) return false;
+  if (seconds && Date.now() - drawnAt >= 1000 * seconds) await refresh();
+  else if (panel) {
+    const job = await (await request(`/api/jobs/${panel.dataset.job}`)).json();
+    if (job.state !== "running") return refresh().then(() => true);
+    const output = Object.assign(panel.querySelector("pre"), { textContent: job.output });
+    output.scrollTop = output.scrollHeight;
+  } else return false;
+  return true;
+}
 
-// The stations' page is left open, and must not look well when the server has gone.
-if (document.querySelector("[data-refresh]")) {
-  setInterval(() => {
-    if (document.querySelector("main details[open], main :focus")) return;
-    show().then(() => said.replaceChildren(), () => say("The server cannot be reached, so this page is out of date.", { bad: true }));
-  }, 1000 * document.querySelector("[data-refresh]").dataset.refresh);
+// A page that is left open must not look well when the server has gone.
+async function poll() {
+  try {
+    if ((await keepUpToDate()) && said.firstChild?.textContent === UNREACHABLE) said.replaceChildren();
+  } catch {
+    if (said.firstChild?.textContent !== UNREACHABLE) say(UNREACHABLE, { bad: true });
+  }
+  setTimeout(poll, 1000);
 }
 
 prepare();
+setTimeout(poll, 1000);

@@ -1,6 +1,8 @@
 """The birds' pages, and what can be done to a bird."""
 
+import unicodedata
 from datetime import date
+from functools import lru_cache
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
@@ -18,8 +20,8 @@ from ringless_server.monitoring.overview import BirdTotals
 from ringless_server.training.enrol import LEAST_CALLS
 from ringless_server.web.dashboard import Dashboard
 from ringless_server.web.routing import Author, Done, TheDashboard, page
+from ringless_server.web.stale import FromPage, refuse_if_stale
 from ringless_shared.errors import RinglessError
-from ringless_shared.frozen import Frozen
 from ringless_shared.records import Name
 from ringless_shared.tag_spellings import whole_tag
 
@@ -121,6 +123,13 @@ def _row(name: str, own: BirdTotals, names: list[str], particulars: dict[str, An
     )
 
 
+@lru_cache(100_000)
+def _for_search(text: str) -> str:
+    """Without case, accents, spaces or punctuation, in which the spellings of a ring or a name differ."""
+    letters = "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
+    return letters or text.strip()
+
+
 @page(router, "birds")
 def birds(
     dashboard: TheDashboard,
@@ -131,13 +140,13 @@ def birds(
     snapshot, table = dashboard.snapshot, schema.birds
     with dashboard.study.store.connect() as connection:
         names, listed = Names(connection), snapshot.by_last_seen
-        if wanted := (whole_tag(search) or search).strip().casefold():
+        if wanted := _for_search(whole_tag(search) or search):
             others = [
                 *names.aliases.items(),
                 *((row.ring or "", row.name) for row in connection.execute(select(table))),
             ]
-            found = {bird for text, bird in others if wanted in text.casefold()}
-            listed = [name for name in listed if wanted in name.casefold() or name in found]
+            found = {bird for text, bird in others if wanted in _for_search(text)}
+            listed = [name for name in listed if name in found or wanted in _for_search(name)]
         shown = listed[(page - 1) * _A_PAGE : page * _A_PAGE]
         particulars = {
             row.name: row._asdict() for row in connection.execute(select(table).where(table.c.name.in_(shown)))
@@ -165,12 +174,12 @@ def bird(dashboard: TheDashboard, name: Name) -> Bird:
         calls=own.calls,
         portraits=[Portrait(**example) for example in spaced(own.looks, 12)],
         songs=[Song(**example) for example in spaced(own.songs, 6)],
-        hours=dict(sorted(own.hours.items(), key=lambda pair: -sum(pair[1]))[:12]),
+        hours=dict(sorted(own.hours.items(), key=lambda pair: -sum(pair[1]))),
         companions=own.companions.most_common(8),
     )
 
 
-class Particulars(Frozen):
+class Particulars(FromPage):
     """Those that are left out stay as they are."""
 
     bird: Name
@@ -180,17 +189,17 @@ class Particulars(Frozen):
     notes: str | None = Field(None, max_length=2000)
 
 
-class Merge(Frozen):
+class Merge(FromPage):
     bird: Name
     into: Name
 
 
-class NewTag(Frozen):
+class NewTag(FromPage):
     bird: Name
     tag: Name
 
 
-class Split(Frozen):
+class Split(FromPage):
     """Either `name`, one of its tags or former names; or `to`, another bird, with its days and stations."""
 
     bird: Name
@@ -215,11 +224,19 @@ def _done(change: Change, bird: str) -> Done:
 def describe(given: Particulars, dashboard: TheDashboard, author: Author) -> Done:
     """Set a bird's ring, sex, species or notes."""
     with dashboard.changing(author, wait=False) as change:
-        curation.describe(
-            change,
-            bird := _existing(dashboard, change, given.bird),
-            given.model_dump(exclude={"bird"}, exclude_unset=True),
+        bird, values = (
+            _existing(dashboard, change, given.bird),
+            given.model_dump(exclude={"bird", "shown"}, exclude_unset=True),
         )
+        # A field that was left as the page showed it is not an edit, and must not undo someone else's.
+        edits = {
+            name: text
+            for name, text in values.items()
+            if name not in given.shown or (text or None) != given.shown[name]
+        }
+        relied_on = {name: given.shown[name] for name in ("name", *edits) if name in given.shown}
+        refuse_if_stale(relied_on, change.get(schema.birds, name=bird) or {"name": bird})
+        curation.describe(change, bird, edits)
         change.text = f"Changed the particulars of {bird}"
     return _done(change, bird)
 

@@ -1,5 +1,6 @@
 """Pictures, spectrograms and sound for the pages, by their records' ids."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,7 @@ from ringless_models.sound.files import stretches
 from ringless_models.sound.spectrogram import above_noise, full_power
 from ringless_models.vision.pictures import open_picture, picture_size, to_jpeg
 from ringless_server.db import schema
+from ringless_server.web.cropping import box_of_bird
 from ringless_server.web.dashboard import Dashboard
 from ringless_server.web.routing import TheDashboard
 from ringless_shared.errors import RinglessError
@@ -21,6 +23,7 @@ from ringless_shared.io.folders import inside
 router = APIRouter(tags=["media"])
 
 _KEEP = {"Cache-Control": "private, max-age=604800, immutable"}
+_KEEP_BRIEFLY = {"Cache-Control": "private, max-age=600"}
 _MARGIN = 0.08
 _LONGEST_SECONDS = 120
 _SPECTROGRAM = (640, 200)
@@ -34,9 +37,8 @@ def _file(dashboard: Dashboard, table: Table, key: str) -> Path:
     return inside(dashboard.study.media, path)
 
 
-def _cut(file: Path, box: str) -> Image.Image:
-    picture = open_picture(file)
-    left, top, right, bottom = map(float, box.split(","))
+def _cut(picture: Image.Image, box: Sequence[float]) -> Image.Image:
+    left, top, right, bottom = box
     reach = max(right - left, bottom - top, 1) * (0.5 + _MARGIN)
     middle = np.array([left + right, top + bottom] * 2) / 2
     square = (middle + reach * np.array([-1, -1, 1, 1])).clip(0, picture.size * 2)
@@ -52,12 +54,20 @@ def picture(
     dashboard: TheDashboard,
     side: Annotated[int, Query(ge=16, le=2048)] = 640,
     box: Annotated[str | None, Query(pattern=r"^([0-9]{1,5}(\.[0-9]{1,20})?,){3}[0-9]{1,5}(\.[0-9]{1,20})?$")] = None,
+    bird: bool = False,
 ) -> Response:
-    """Upright, at most `side` pixels long, and cut to the surroundings of a `box`: left, top, right and bottom."""
+    """Upright and at most `side` pixels long.
+
+    It is cut to the surroundings of a `box` (left, top, right and bottom) or, with `bird`, of the one bird in it.
+    """
     file = _file(dashboard, schema.pictures, key)
-    shown = _cut(file, box) if box else open_picture(file, side // 2)
+    shown = open_picture(file) if box or bird else open_picture(file, side // 2)
+    if box:
+        shown = _cut(shown, [float(edge) for edge in box.split(",")])
+    elif bird and (found := box_of_bird(dashboard.study, key, shown)):
+        shown = _cut(shown, found)
     shown.thumbnail((side, side))
-    return Response(to_jpeg(shown, 85), media_type="image/jpeg", headers=_KEEP)
+    return Response(to_jpeg(shown, 85), media_type="image/jpeg", headers=_KEEP_BRIEFLY if bird else _KEEP)
 
 
 @router.get("/api/pictures/{key}/size")

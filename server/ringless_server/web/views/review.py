@@ -4,14 +4,19 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field, JsonValue
+from sqlalchemy import select
 
 from ringless_server.curation import changes as record
 from ringless_server.curation import review as curation
 from ringless_server.curation.questions import Kind
+from ringless_server.db import schema
 from ringless_server.evidence.names import Names
 from ringless_server.monitoring.overview import BirdTotals
+from ringless_server.web.dashboard import Dashboard
 from ringless_server.web.jobs import Job
-from ringless_server.web.routing import Author, Done, TheDashboard, page
+from ringless_server.web.reservations import GivenAnswer
+from ringless_server.web.routing import Author, Browser, Done, TheDashboard, page
+from ringless_server.web.stale import Stale
 from ringless_server.web.views.birds import Portrait, Song, spaced
 from ringless_shared.records import UNKNOWN
 
@@ -40,6 +45,9 @@ class Review(BaseModel):
     waiting: dict[str, int]
     kind: Kind | None
     skip: int
+    with_others: int
+    """How many questions before these are on other reviewers' screens."""
+
     strangers: Job | None
 
 
@@ -58,6 +66,7 @@ class Changes(BaseModel):
 @page(router, "review")
 def review(
     dashboard: TheDashboard,
+    browser: Browser,
     kind: Kind | None = None,
     skip: Annotated[int, Query(ge=0, le=10**6)] = 0,
     most: Annotated[int, Query(ge=1, le=100)] = 2,
@@ -65,8 +74,9 @@ def review(
     """The questions whose answers would teach most."""
     birds, questions = dashboard.snapshot.overview.birds, []
     with dashboard.study.store.connect() as connection:
-        names, rows = Names(connection), curation.queue(connection, kind, skip, most)
-    for row in rows:
+        names, rows = Names(connection), curation.queue(connection, kind, skip, most + len(dashboard.reservations))
+    with_others = dashboard.reservations.take(browser, [row.id for row in rows]) if browser else 0
+    for row in rows[with_others:][:most]:
         facts, candidates = row.facts, dict[str, Candidate]()
         for name in facts.get("candidates", []):
             own, by_ear = birds.get(bird := names(name)) or BirdTotals(), "sound" in facts
@@ -89,15 +99,39 @@ def review(
         questions.append(
             Question(id=row.id, kind=row.kind, station=row.station, facts=facts, candidates=list(candidates.values()))
         )
-    job = next(iter(dashboard.jobs.latest("strangers")), None)
-    return Review(questions=questions, waiting=dashboard.snapshot.queue, kind=kind, skip=skip, strangers=job)
+    return Review(
+        questions=questions,
+        waiting=dashboard.snapshot.queue,
+        kind=kind,
+        skip=skip,
+        with_others=with_others,
+        strangers=dashboard.jobs.newest("strangers"),
+    )
+
+
+def _too_late(dashboard: Dashboard, question: str, given: curation.Answer, author: str) -> Stale:
+    """The first answer stands. Another opinion is kept in the record of changes, for someone to weigh."""
+    first = dashboard.reservations.answer_to(question)
+    refusal = f"that question has been answered already{f' by {first.author} ({first.text})' if first else ''}."
+    opinion = given.individual or given.kind or (given.boxes is not None and f"{len(given.boxes)} boxes")
+    if not opinion or (first and first.given == given):
+        return Stale(refusal)
+    about = f"“{first.text}”" if first else "a question that was no longer open"
+    record.note(dashboard.study, author, f"Answered {opinion}, as a second opinion on {about}")
+    return Stale(f"{refusal} Your answer is kept under Changes, as a second opinion.")
 
 
 @router.post("/api/review/{question}")
 def answer(question: str, given: curation.Answer, dashboard: TheDashboard, author: Author) -> Done:
     """Answer a question. The next retrain uses the answer."""
     with dashboard.changing(author, wait=False) as change:
-        curation.answer(dashboard.study, change, question, given, dashboard.snapshot.overview.birds)
+        questions = schema.doubts.c
+        is_asked = change.connection.scalar(select(questions.id).where(questions.id == question))
+        if is_open := is_asked and not change.get(schema.reviewed, id=question):
+            curation.answer(dashboard.study, change, question, given, dashboard.snapshot.overview.birds)
+            dashboard.reservations.answered(question, GivenAnswer(author, given, change.text))
+    if not is_open:
+        raise _too_late(dashboard, question, given, author)
     return Done(text=change.text, change=change.number)
 
 
