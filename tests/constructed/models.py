@@ -139,10 +139,10 @@ def _as_litert(model, file):
 
 
 @contextmanager
-def in_place_of_training():
+def in_place_of_training(take_steps=False):
     """In this process, a retrain takes no training step and exports constructed models. All else in it is real.
 
-    A trial (`--steps`) gives a useless model, as a real one would.
+    A trial (`--steps`) gives a useless model, as a real one would. With `take_steps`, only the export is replaced.
     """
     from ringless_models import training
     from ringless_models.training.export import export
@@ -163,6 +163,6 @@ def in_place_of_training():
         for module in list(map(importlib.import_module, names)):
             if getattr(module, "export", None) is export:
                 patch.setattr(module, "export", construct)
-            if getattr(module, "fit", None) is fit:
+            if getattr(module, "fit", None) is fit and not take_steps:
                 patch.setattr(module, "fit", lambda *_, **__: None)
         yield

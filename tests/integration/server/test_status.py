@@ -4,21 +4,11 @@ import pytest
 
 from ringless_server.fleet.credentials import add_station
 from ringless_server.ingest import storing
-from ringless_shared.protocol.messages import Heartbeat, Refusal
+from ringless_shared.protocol.messages import Refusal
 from ringless_shared.records import Bird, Identification
-from scaffold import a_picture, a_read, send
+from scaffold import a_heartbeat, a_picture, a_read, send
 
-BEAT = Heartbeat(
-    version="1",
-    running="old",
-    received="old",
-    refusal=None,
-    unsent=0,
-    unrecognised=0,
-    not_taken=0,
-    reader=True,
-    free_bytes=0,
-)
+BEAT = a_heartbeat(running="old", received="old")
 
 
 @pytest.fixture
