@@ -44,12 +44,14 @@ def _peoples_work() -> dict[Table, list[Any]]:
         schema.birds,
         schema.places,
     )
-    whole += (schema.sound_kinds, schema.changes, schema.reviewed, schema.doubts)
+    whole += (schema.sound_kinds, schema.changes, schema.edits, schema.reviewed, schema.doubts)
+    whole += (schema.tags, schema.test_tags, schema.moves, schema.replaced_reads, schema.shared_reads, schema.basis)
     return {table: [] for table in whole} | {
         schema.labels: [
             (schema.labels.c.source != "enclosure")
             | schema.labels.c.picture.in_(select(schema.pictures.c.id).where(schema.pictures.c.trigger == "import"))
         ],
+        schema.effort: [schema.effort.c.source == "person"],
         schema.pictures: [schema.pictures.c.trigger == "import"],
         schema.reads: [schema.reads.c.boot == schema.FROM_A_LOG],
         schema.sounds: [schema.sounds.c.imported],

@@ -1,6 +1,6 @@
 """The review queue, and what an answer to one of its questions changes."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 
 from pydantic import Field
@@ -52,7 +52,7 @@ def _outline(study: Study, change: Change, picture: str, boxes: list[Box]) -> No
     change.set(schema.outlines, {"picture": picture, "source": "person"}, {"birds": birds})
 
 
-def answer(study: Study, change: Change, key: str, given: Answer, known: Iterable[str]) -> None:
+def answer(study: Study, change: Change, key: str, given: Answer, known: Collection[str]) -> None:
     doubt = change.connection.execute(select(_doubts).where(_doubts.c.id == key, _OPEN)).first()
     if doubt is None:
         raise RinglessError("that question has been answered already")

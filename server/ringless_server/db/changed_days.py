@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 from datetime import date, timedelta
-from itertools import islice
-from typing import Any
+from itertools import batched
 
-from sqlalchemy import Connection, Table, func, select
+from sqlalchemy import ColumnElement, Connection, Table, func, select
 
 from ringless_server.db import schema
 from ringless_server.db.store import insert
@@ -20,29 +19,30 @@ _days = schema.days
 def touch(connection: Connection, places: Iterable[tuple[str | None, date | None]]) -> None:
     keys = sorted({(station or NOWHERE, day or UNDATED) for station, day in places})
     if keys:
-        again = {"index_elements": list(_days.primary_key), "set_": {"touched": _days.c.touched + 1}}
+        again = insert(connection, _days).on_conflict_do_update(
+            index_elements=list(_days.primary_key), set_={"touched": _days.c.touched + 1}
+        )
         rows = [{"station": station, "day": day, "touched": 1, "digested": 0} for station, day in keys]
-        connection.execute(insert(connection, _days).on_conflict_do_update(**again), rows)
+        connection.execute(again, rows)
 
 
 def touch_media(connection: Connection, table: Table, ids: Iterable[str]) -> None:
-    keys = iter(ids)
-    while some := list(islice(keys, 500)):
+    for some in batched(ids, 500, strict=False):
         touch(connection, connection.execute(select(*table.c["station", "day"]).where(table.c.id.in_(some))).all())
 
 
-def touch_all(connection: Connection, station: str | None = None) -> None:
+def touch_known(connection: Connection, *conditions: ColumnElement[bool]) -> None:
+    """Of the days that are listed already."""
+    connection.execute(_days.update().where(*conditions).values(touched=_days.c.touched + 1))
+
+
+def touch_all(connection: Connection) -> None:
     """Reads and visits have a time and no day, so each UTC day stands for the three that it may reach into."""
-
-    def distinct(table: Table, column: Any) -> Any:
-        query = select(table.c.station, column).distinct()
-        return connection.execute(query if station is None else query.where(table.c.station == station)).all()
-
     for table in (_days, schema.pictures, schema.sounds):
-        touch(connection, distinct(table, table.c.day))
+        touch(connection, connection.execute(select(table.c.station, table.c.day).distinct()).all())
     for table in (schema.reads, schema.visits):
-        numbers = distinct(table, func.round(table.c.utc / 86_400 - 0.5))
+        numbers = connection.execute(select(table.c.station, func.round(table.c.utc / 86_400 - 0.5)).distinct()).all()
         touch(
             connection,
-            ((own, _EPOCH + timedelta(int(number) + step)) for own, number in numbers for step in (-1, 0, 1)),
+            ((station, _EPOCH + timedelta(int(number) + step)) for station, number in numbers for step in (-1, 0, 1)),
         )

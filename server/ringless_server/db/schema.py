@@ -1,5 +1,6 @@
 """The store's tables. Times are UTC seconds. A change here needs a migration."""
 
+from functools import partial
 from typing import Any
 
 from sqlalchemy import (
@@ -31,13 +32,18 @@ FROM_A_LOG = "log"
 NOISE = "noise"
 
 
-def _needed(name: str, kind: Any, *more: Any, **options: Any) -> Column[Any]:
-    return Column(name, kind, *more, nullable=False, **options)
+type AnyColumn = Column[Any]
+
+_needed = partial(Column, nullable=False)
 
 
-def _stamp(nullable: bool = False) -> list[Column[Any]]:
-    kinds: dict[str, Any] = {"utc": Double, "boot": Text, "monotonic": Double, "synchronised": Boolean}
-    return [Column(name, kind, nullable=nullable) for name, kind in kinds.items()]
+def _stamp(nullable: bool = False) -> list[AnyColumn]:
+    return [
+        Column("utc", Double, nullable=nullable),
+        Column("boot", Text, nullable=nullable),
+        Column("monotonic", Double, nullable=nullable),
+        Column("synchronised", Boolean, nullable=nullable),
+    ]
 
 
 stations = Table(
@@ -54,25 +60,87 @@ stations = Table(
     Column("ordered", Text),
     Column("changes", JSON),
     Column("mosquitto_hash", Text),
+    Column("issued", Double),  # when its settings file was written or renewed
 )
 
-users = Table("users", metadata, Column("name", Text, primary_key=True), _needed("password_sha256", Text))
+users = Table(
+    "users",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _needed("password_sha256", Text),
+    _needed("role", Text, server_default="manager"),
+)
 
-# A tag, or a name that was merged away.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("token_sha256", Text, primary_key=True),
+    _needed("name", Text),
+    _needed("expires", Double),
+)
+
+# A tag, or a name that was merged away. `individual` may in turn be an alias, so that each merge can be taken apart.
 aliases = Table("aliases", metadata, Column("name", Text, primary_key=True), _needed("individual", Text))
+
+# Who wore a tag when, both days included. A tag with no row here belongs to its bird for all time.
+tags = Table(
+    "tags",
+    metadata,
+    Column("tag", Text, primary_key=True),
+    Column("first", Date, primary_key=True),
+    _needed("last", Date),
+    _needed("individual", Text),
+)
+
+test_tags = Table("test_tags", metadata, Column("tag", Text, primary_key=True))
+
+# A person's word that what a tag or a model took for `name` on these days was `individual`. They apply in order.
+moves = Table(
+    "moves",
+    metadata,
+    Column("turn", Integer, primary_key=True, autoincrement=False),
+    _needed("name", Text),
+    _needed("first", Date),
+    _needed("last", Date),
+    _needed("stations", JSON),  # empty for all
+    _needed("individual", Text),
+)
+
+
+def _a_read() -> list[AnyColumn]:
+    return [
+        Column("id", Text, primary_key=True),
+        _needed("station", Text),
+        *_stamp(),
+        _needed("tag", Text),
+        Column("reader", Text),
+        _needed("in_view", Boolean, server_default=true()),
+        Column("seconds", Double),  # for which a logger went on reading it
+        Column("change", Integer),  # the import that brought it
+    ]
+
 
 reads = Table(
     "reads",
     metadata,
-    Column("id", Text, primary_key=True),
-    _needed("station", Text),
-    *_stamp(),
-    _needed("tag", Text),
-    Column("reader", Text),
-    _needed("in_view", Boolean, server_default=true()),
-    Column("seconds", Double),  # for which a logger went on reading it
+    *_a_read(),
     Index("reads_of_a_day", "station", "utc"),
     Index("reads_in_order", "station", "boot", "monotonic"),
+)
+
+# Reads that a corrected import took the place of, kept so that it can be undone.
+replaced_reads = Table(
+    "replaced_reads", metadata, *_a_read(), Column("replaced_by", Integer, primary_key=True, autoincrement=False)
+)
+
+# Where a later import found its reads there already. They become its own if the earlier import is undone.
+shared_reads = Table(
+    "shared_reads",
+    metadata,
+    Column("change", Integer, primary_key=True, autoincrement=False),
+    Column("station", Text, primary_key=True),
+    Column("first", Double, primary_key=True),
+    Column("last", Double, primary_key=True),
 )
 
 clock_fixes = Table(
@@ -219,19 +287,35 @@ nests = Table(
     _needed("individual", Text),
 )
 
+# What was said of a bird under one of its names. `evidence.names` puts a merged bird's rows together.
 birds = Table(
     "birds",
     metadata,
     Column("name", Text, primary_key=True),
     *(Column(name, Text) for name in ("ring", "sex", "species", "notes")),
+    *(Column(name, Date) for name in ("ringed", "died")),
 )
 
+# Where the station `name` stood, from `start` (0 if not stated) until before `end`. The latest start wins.
 places = Table(
     "places",
     metadata,
     Column("name", Text, primary_key=True),
+    Column("start", Double, primary_key=True, server_default="0"),
+    Column("end", Double),
+    Column("site", Text),
     _needed("latitude", Double),
     _needed("longitude", Double),
+)
+
+effort = Table(
+    "effort",
+    metadata,
+    Column("station", Text, primary_key=True),
+    Column("sensor", Text, primary_key=True),  # reader, camera or microphone
+    Column("source", Text, primary_key=True),  # person; or, from a run of heartbeats, working or faulty
+    Column("start", Double, primary_key=True),
+    _needed("end", Double),
 )
 
 # What a person heard in a station's sound.
@@ -244,13 +328,29 @@ changes = Table(
     _needed("utc", Double),
     _needed("author", Text),
     _needed("text", Text),
-    _needed("edits", JSON),
     Column("undone_by", Text),  # empty for what cannot be undone here
     Column("undone_utc", Double),
+    Column("new_names", JSON),  # each name that it brought in, with what that bird was called until then
 )
 
+# A row as it was before and after a change. Null stands for no row.
+edits = Table(
+    "edits",
+    metadata,
+    Column("change", Integer, primary_key=True, autoincrement=False),
+    Column("turn", Integer, primary_key=True, autoincrement=False),
+    _needed("table_name", Text),
+    _needed("key", Text),  # JSON with sorted keys
+    Column("before", JSON),
+    Column("after", JSON),
+    Index("edits_of_a_row", "table_name", "key"),
+)
 
-def _a_stations_day() -> list[Column[Any]]:
+# The settings under which `days` and the `day` columns were worked out.
+basis = Table("basis", metadata, Column("setting", Text, primary_key=True), _needed("value", Text))
+
+
+def _a_stations_day() -> list[AnyColumn]:
     return [Column("station", Text, primary_key=True), Column("day", Date, primary_key=True)]
 
 
@@ -263,6 +363,7 @@ days = Table(
     _needed("digested", BigInteger),
     Column("counts", JSON),
     Column("digest", JSON),
+    Column("names", JSON),  # the tags and names that the digest rests on
 )
 
 doubts = Table(

@@ -1,13 +1,21 @@
 """Opening a study's database, SQLite or PostgreSQL, brought up to this release's schema."""
 
+import sqlite3
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError, DatabaseError
 
 from ringless_shared.errors import RinglessError
+
+if TYPE_CHECKING:
+    from sqlalchemy.dialects import postgresql, sqlite
+
+type Values = dict[str, Any]
+"""A row of any table, by column."""
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 DATABASE = "study.sqlite"
@@ -37,7 +45,7 @@ def engine_for(place: Path | str) -> Engine:
             raise RinglessError("PostgreSQL needs Ringless's [postgres] extra") from None
 
     @event.listens_for(engine, "connect")
-    def _configure(connection: Any, _record: Any) -> None:
+    def _configure(connection: sqlite3.Connection, _record: object) -> None:
         for statement in _ON_CONNECTING[engine.dialect.name]:
             connection.execute(statement)
 
@@ -82,8 +90,8 @@ def begin_at_once(connection: Connection) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
 
 
-def insert(connection: Connection, table: Table) -> Any:
-    """One that can say what to do on a conflict."""
+def insert(connection: Connection, table: Table) -> "sqlite.Insert | postgresql.Insert":
+    """An insert that can say what to do on a conflict."""
     if connection.dialect.name == "sqlite":
         from sqlalchemy.dialects import sqlite
 
@@ -93,12 +101,12 @@ def insert(connection: Connection, table: Table) -> Any:
     return postgresql.insert(table)
 
 
-def add_new(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+def add_new(connection: Connection, table: Table, rows: Sequence[Mapping[str, object]]) -> None:
     """Insert the rows whose keys are not there yet."""
     if rows:
         connection.execute(insert(connection, table).on_conflict_do_nothing(), rows)
 
 
-def put(connection: Connection, table: Table, row: dict[str, Any]) -> None:
+def put(connection: Connection, table: Table, row: Values) -> None:
     keys = list(table.primary_key)
     connection.execute(insert(connection, table).values(row).on_conflict_do_update(index_elements=keys, set_=row))

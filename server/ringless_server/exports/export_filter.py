@@ -6,9 +6,6 @@ from datetime import date
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import select
-
-from ringless_server.db import schema
 from ringless_server.db.changed_days import UNDATED
 from ringless_server.evidence.day import SOURCES, Day, Identity, Source, each_date, first_of
 from ringless_server.evidence.names import Names
@@ -41,13 +38,8 @@ class ExportFilter:
         with self.study.store.connect() as connection:
             return Names(connection)
 
-    @cached_property
-    def birds(self) -> dict[str, Any]:
-        with self.study.store.connect() as connection:
-            return {row.name: row._asdict() for row in connection.execute(select(schema.birds))}
-
     def about(self, bird: str, what: str) -> str | None:
-        return self.birds.get(bird, {}).get(what)
+        return getattr(self.names.particulars(bird), what)
 
     @cached_property
     def places(self) -> dict[str, tuple[float, float]]:

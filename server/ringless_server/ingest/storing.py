@@ -18,13 +18,14 @@ from sqlalchemy.exc import DataError, IntegrityError
 from ringless_server.db import schema
 from ringless_server.db.changed_days import touch, touch_media
 from ringless_server.db.store import add_new
+from ringless_server.evidence.effort import note_heartbeat
 from ringless_server.fleet.roster import ONLINE_SECONDS
 from ringless_server.ingest.clocks import Fixes, stamp_of
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError, explain
 from ringless_shared.io import durable
 from ringless_shared.io.media_names import picture_name, sound_name
-from ringless_shared.protocol.messages import AnyHeartbeat, Batch, Held, Receipt
+from ringless_shared.protocol.messages import AnyHeartbeat, Batch, Heartbeat, Held, Receipt
 from ringless_shared.protocol.transfer import Chunk, receive
 from ringless_shared.records import RECORD, ClockFix, Identification, Picture, Read, Record, Sound
 
@@ -238,3 +239,5 @@ def store_heartbeat(study: Study, station: str, heartbeat: AnyHeartbeat, carried
         this = this.where(func.coalesce(schema.stations.c.last_seen, 0) < heard)
     with study.store.begin() as connection:
         connection.execute(this.values(last_seen=heard, heartbeat=heartbeat.model_dump(mode="json")))
+        if carried_since is None and isinstance(heartbeat, Heartbeat):
+            note_heartbeat(connection, station, heartbeat.parts, heard)

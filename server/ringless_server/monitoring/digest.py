@@ -110,6 +110,8 @@ def digest_days(study: Study, seconds: float = float("inf"), *conditions: Any) -
             day = Day(study, connection, station, date)
             visits = visits_of(day, names, study.settings.visit_gap)
             values = {"digested": touched, "counts": _counts(day), "digest": _digest(day, visits)}
+            said = (visit.said["individual"] for visit in visits if visit.said)
+            values["names"] = sorted({*said, *(visit.who.name for visit in visits)})
             doubts = questions_of(day, visits, names)
             connection.rollback()
             connection.execute(_days.update().where(_days.c.station == station, _days.c.day == date).values(values))

@@ -80,10 +80,6 @@ class Overview:
             totals.last_read = digest["last_read"] or totals.last_read
             totals.last_picture = digest["last_picture"] or totals.last_picture
             totals.nights += [day] * bool(digest["calls"])
-        for name in (
-            *connection.scalars(select(schema.birds.c.name)),
-            *connection.scalars(select(schema.nests.c.individual)),
-            *names.aliases,
-        ):
+        for name in (*connection.scalars(select(schema.nests.c.individual)), *names.listed()):
             self.birds.setdefault(names(name), BirdTotals())
         self.birds, self.stations = dict(self.birds), dict(self.stations)

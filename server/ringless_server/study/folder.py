@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import Engine
 
+from ringless_server.db.basis import follow_settings
 from ringless_server.db.store import open_store
 from ringless_server.study.keys import Keys
 from ringless_server.study.settings import StudySettings
@@ -43,7 +44,9 @@ class Study:
     def store(self) -> Engine:
         if not self.settings.database and not (self.folder / "study.sqlite").exists():
             raise RinglessError(f"the study's database, {self.folder / 'study.sqlite'}, is missing")
-        return open_store(self.settings.database or self.folder / "study.sqlite", self.folder)
+        store = open_store(self.settings.database or self.folder / "study.sqlite", self.folder)
+        follow_settings(store, self.zone, self.settings.visit_gap)
+        return store
 
     def local(self, utc: float) -> datetime:
         return datetime.fromtimestamp(utc, self.zone)

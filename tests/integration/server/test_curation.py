@@ -134,9 +134,9 @@ def test_what_would_make_a_muddle_is_refused(api):
     assert "is Ada's" in api.post("birds/tag", True, bird=OTHER_TAG, tag=TAG)
     assert "cannot be merged" in api.post("birds/merge", True, bird="Ada", into="ADA")
     second = api.post("birds/merge", bird="Ada", into="Bea")["change"]
-    assert "Undo the later changes first" in api.post(f"changes/{first}/undo", True)
-    for number in (second, first):
+    for number, name in ((first, "Bea"), (second, TAG)):
         api.post(f"changes/{number}/undo")
+        assert set(api.get("names")) == {name, OTHER_TAG}
     assert api.get("bird", name=TAG)["ring"] == "A1"
     assert "no change" in api.post(f"changes/{first}/undo", True)
 
