@@ -1,7 +1,9 @@
 # uv finds the Python that .python-version names, or downloads it. A machine without uv gets one in .uv/.
 UV ?= $(or $(shell command -v uv),.uv/bin/uv)
 BIN := .venv/bin
-INSTALL := $(UV) pip install --quiet --python .venv
+INSTALL := $(UV) pip install --quiet --compile-bytecode --python .venv
+# Without cached bytecode, each of the many processes that the demo and the tests start would compile Ringless again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint accuracy bench faults image-test pins
 
