@@ -35,6 +35,11 @@ class Clip:
     def at(self, rate: int) -> np.ndarray:
         return self.samples if rate == self.rate else soxr.resample(self.samples, self.rate, rate)
 
+    def frames(self, frame_seconds: float, count: int) -> slice:
+        """Which of the clip's `count` frames hold its call. There is always one."""
+        first = min(int(self.start / frame_seconds), count - 1)
+        return slice(first, None if self.end is None else max(first + 1, round(self.end / frame_seconds)))
+
     def cut(self, start: float, end: float) -> "Clip":
         return Clip(self.samples[max(0, round(start * self.rate)) : round(end * self.rate)], self.rate)
 

@@ -11,6 +11,7 @@ from ringless_shared.protocol.bundle import SoundInput
 ROWS = 64
 _SMOOTHED = 8
 _NOISE_QUANTILE = 0.2
+_MOSTLY, _TIGHT_SECONDS = 0.8, (0.5, 2)
 _CHANCE = 4
 """Noise alone seldom rises this far above its floor."""
 
@@ -40,10 +41,18 @@ def band_power(samples: np.ndarray, spec: SoundInput) -> np.ndarray:
     return _bands(spec).T @ full_power(samples, spec.window, spec.hop).T
 
 
-def above_noise(power: np.ndarray) -> np.ndarray:
-    """Each row over its floor, which removes the recorder, its gain and any steady hum.
+def is_tight(clip: Clip, call_seconds: float = np.inf) -> bool:
+    """Whether the clip may be all call, with no moment that shows the noise. A long call has pauses that do."""
+    if clip.end is not None and clip.end - clip.start < _MOSTLY * clip.seconds:
+        return False
+    return bool(clip.seconds < np.clip(1.5 * call_seconds, *_TIGHT_SECONDS))
 
-    The floor is a low quantile and not the median, since a call may fill most of a clip.
+
+def noise_floor(power: np.ndarray, tight: bool = False) -> np.ndarray:
+    """For each row, a low quantile. It is not the median, since a call may fill most of a clip.
+
+    In a `tight` clip that quantile is the call itself. Noise falls off or rises smoothly with frequency, so there the
+    floor is carried under each hump of the spectrum from the rows on either side.
     """
     run = min(_SMOOTHED, power.shape[1])
     smooth = np.einsum("rsf->rs", power[:, : power.shape[1] // run * run].reshape(len(power), -1, run)) / run
@@ -52,9 +61,16 @@ def above_noise(power: np.ndarray) -> np.ndarray:
     if totals.min() < 1e-3 * totals.max():
         smooth = smooth[:, totals >= 1e-3 * np.median(totals[totals > 0])]
     floor = np.sort(smooth, axis=1)[:, int(_NOISE_QUANTILE * smooth.shape[1])]
+    if tight:
+        floor = np.maximum(np.minimum.accumulate(floor), np.minimum.accumulate(floor[::-1])[::-1])
     # A codec leaves some rows all but empty, and made-up sound may have no noise at all.
     least = max(1e-2 * np.median(floor), 1e-9 * smooth.max(), 1e-20)
-    return power / (floor[:, None] + np.float32(least))
+    return floor + np.float32(least)
+
+
+def above_noise(power: np.ndarray, tight: bool = False) -> np.ndarray:
+    """Each row over its floor, which removes the recorder, its gain and any steady hum."""
+    return power / noise_floor(power, tight)[:, None]
 
 
 def call_ratios(clip: Clip, spec: SoundInput) -> np.ndarray:
@@ -62,8 +78,7 @@ def call_ratios(clip: Clip, spec: SoundInput) -> np.ndarray:
     if (ratios := clip.measured.get(spec)) is not None:
         return ratios
     ratios = above_noise(band_power(clip.at(spec.rate), spec))
-    first = min(int(clip.start / spec.frame_seconds), ratios.shape[1] - 1)
-    return ratios[:, first : None if clip.end is None else max(first + 1, round(clip.end / spec.frame_seconds))]
+    return ratios[:, clip.frames(spec.frame_seconds, ratios.shape[1])]
 
 
 def excess(ratios: np.ndarray) -> np.ndarray:
@@ -86,6 +101,13 @@ def snr(ratios: np.ndarray, spec: SoundInput) -> float:
         -max(1, round(spec.call_seconds / spec.frame_seconds / 4)) :
     ]
     return float(10 * np.log10(max(levels.mean() - 1, 0.01)))
+
+
+def call_snr(clip: Clip, spec: SoundInput) -> float:
+    """Of a clip that is one call, however tightly it was cut."""
+    if is_tight(clip, spec.call_seconds):
+        return snr(above_noise(band_power(clip.at(spec.rate), spec), tight=True), spec)
+    return snr(call_ratios(clip, spec), spec)
 
 
 def moving_mean(values: np.ndarray, length: int) -> np.ndarray:
