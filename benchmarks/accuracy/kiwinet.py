@@ -28,7 +28,7 @@ def _top1(steps: int) -> float:
     for bird in _MALES:
         for turn in range(10):
             record(folder / "later" / name_of(bird) / f"{turn}.flac", turn % 3, 5, [(bird, 0.8)], seed=bird)
-    ringless("identify", folder / "later", "--cropped", "--csv", folder / "who.csv", *here)
+    ringless("identify", folder / "later", "--cropped", "--csv", folder / "who.csv", "--bundle", 1, *here)
     return float(np.mean([f"/{row['nearest']}/" in row["file"] for row in read_csv(folder / "who.csv")]))
 
 

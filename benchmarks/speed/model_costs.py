@@ -84,7 +84,7 @@ def defaults() -> list[Figure]:
         for part in ("sight", "voice", "detector", "finder"):
             options = ["--only", part, "--fresh", "--steps", str(_STEPS), "--study", str(study.folder)]
             program()(["retrain", *options], standalone_mode=False)
-        shares.pop("the rehearsal", None)
+        shares.pop("the calibration run", None)
         figures = [
             Figure(f"{stage}: the bare passes' share of a step", one, least=0.8) for stage, one in shares.items()
         ]
@@ -105,8 +105,8 @@ def _as_a_bundle(recipe: str, folder: Path) -> list[Figure]:
         ringless("import", "calls", folder / "calls.csv", *here)
         file = next((folder / "calls").rglob("*.flac"))
     ringless("retrain", "--only", part, "--recipe", recipe, "--weights", "none", "--steps", 1, *here)
-    (exact,), figures = (one for one in study.work.rglob("*-float.onnx") if one.parent.name != "rehearsal"), []
-    for name, bundle in {recipe: choose_bundle(study, None), "compact": choose_bundle(drawn_study(), None)}.items():
+    (exact,), figures = (one for one in study.work.rglob("*-float.onnx") if one.parent.name != "calibration"), []
+    for name, bundle in {recipe: choose_bundle(study, "1"), "compact": choose_bundle(drawn_study(), None)}.items():
         copies = 20 if name == recipe else 500
         options = ["--cropped", "--csv", folder / "who.csv", "--bundle", bundle]
         one, more = (ringless("identify", *[file] * count, *options) for count in (1, 1 + copies))

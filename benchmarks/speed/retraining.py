@@ -37,7 +37,7 @@ def _retrains(study: Study, part: str, instalments: list[Rows]) -> list[Figure]:
         once(study.folder.parent / f"retrain-{number}", partial(retrain, number, rows))
         for number, rows in enumerate(instalments)
     )
-    gone_on = getattr(read_provenance(choose_bundle(study, None)), part).gone_on
+    gone_on = getattr(read_provenance(choose_bundle(study, None)), part).warm_starts
     return [
         Figure("the first retrain, in processor minutes", first / 60),
         Figure("times faster after it, the median", first / np.median(later), least=5),

@@ -1,5 +1,6 @@
 """The known individuals, and the threshold below which a bird is `unknown`."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -104,6 +105,17 @@ class Gallery:
             vectors=np.concatenate([self.vectors, np.float32(discount) * newcomers.vectors]),
         )
 
+    def without(self, names: Collection[str]) -> "Gallery":
+        """As if these birds were strangers to it."""
+        kept = np.array([name not in names for name in self.names])
+        return replace(
+            self,
+            names=[name for name in self.names if name not in names],
+            counts=self.counts[kept],
+            vectors=self.vectors[np.repeat(kept, self.counts)],
+            biases=None if self.biases is None else self.biases[kept],
+        )
+
     def save(self, path: Path) -> None:
         arrays = {part.name: value for part in fields(self) if (value := getattr(self, part.name)) is not None}
         with durable.drafting(path) as file:
@@ -161,8 +173,7 @@ def build_gallery(embeddings: np.ndarray, individuals: np.ndarray, days: np.ndar
     That spread rests on few pictures, so it is shrunk half-way to a sphere.
     """
     ours = individuals != NOT_OURS
-    vectors, bird = unit(embeddings[ours]), np.unique(individuals[ours], return_inverse=True)[1]
-    means = np.stack([vectors[bird == one].mean(0) for one in range(bird.max() + 1)])
+    vectors, means, bird = _bird_means(embeddings[ours], individuals[ours])
     # Two birds would lie opposite each other round their own mean, and every stranger would be one of them.
     centre = means.mean(0) * (len(means) - 1) / len(means)
     main = np.linalg.eigh((vectors - centre).T @ (vectors - centre))[1][:, -_DIMENSIONS:]
@@ -171,6 +182,32 @@ def build_gallery(embeddings: np.ndarray, individuals: np.ndarray, days: np.ndar
     whitening = (main @ directions / np.sqrt(sizes + max(sizes.mean(), 1e-8))).astype(np.float32)
     empty = Gallery([], np.zeros(0), np.zeros(0), centre=centre.astype(np.float32), whitening=whitening)
     return empty.of(embeddings, individuals, days)
+
+
+def discriminant_gallery(
+    embeddings: np.ndarray, individuals: np.ndarray, days: np.ndarray, shrinkage: float, centring: float, used: int
+) -> Gallery:
+    """Linear discriminant analysis of the first `used` features, for embeddings that were not trained on these birds.
+
+    It keeps the directions in which the birds do not differ, since those are where a stranger shows, unless the
+    gallery would be too large. `shrinkage` adds that share of the mean variance to every direction.
+    """
+    ours = individuals != NOT_OURS
+    vectors, means, bird = _bird_means(embeddings[ours], individuals[ours])
+    spread = (vectors - means[bird])[:, :used].astype(np.float64)
+    sizes, directions = np.linalg.eigh(spread.T @ spread / len(spread))
+    whitening = np.zeros((vectors.shape[1], used), np.float32)
+    whitening[:used] = directions / np.sqrt(sizes.clip(0) + shrinkage * max(sizes.mean(), 1e-8))
+    centre = (centring * means.mean(0)).astype(np.float32)
+    if len(means) > _DIMENSIONS:
+        whitening = whitening @ np.linalg.svd((means - centre) @ whitening, full_matrices=False)[2][:_DIMENSIONS].T
+    return Gallery([], np.zeros(0), np.zeros(0), centre=centre, whitening=whitening).of(embeddings, individuals, days)
+
+
+def _bird_means(embeddings: np.ndarray, individuals: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The unit embeddings, each bird's mean of them, and each row's bird."""
+    vectors, bird = unit(embeddings), np.unique(individuals, return_inverse=True)[1]
+    return vectors, np.stack([vectors[bird == number].mean(0) for number in range(bird.max() + 1)]), bird
 
 
 def _views(looks: np.ndarray, days: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from ringless_models.vision.pictures import open_picture
 
 NO_DAY = 0
 _SHARE = 0.1
+_FOLDS = 5
 _VISIT_GAP_SECONDS = 60
 
 
@@ -25,6 +26,28 @@ class Origins:
 
     def __getitem__(self, which: np.ndarray) -> "Origins":
         return Origins(self.individuals[which], self.days[which], self.stations[which], self.times[which])
+
+
+@dataclass(frozen=True)
+class Split:
+    """Masks over the rows. `validation` is the part of `held_out` that a recipe is tested on.
+
+    `exceptions` says how each bird was split that the validation days did not suit.
+    """
+
+    training: np.ndarray
+    held_out: np.ndarray
+    validation: np.ndarray
+    exceptions: dict[str, str]
+
+    @classmethod
+    def by_day(cls, origins: Origins, everyone: bool = False) -> "Split":
+        held, exceptions = split_by_day(origins, everyone)
+        return cls(~held, held, held, exceptions)
+
+    @property
+    def used(self) -> np.ndarray:
+        return self.training | self.validation
 
 
 def hold_out(groups: np.ndarray, share: float = _SHARE) -> np.ndarray:
@@ -68,6 +91,28 @@ def split_by_day(origins: Origins, everyone: bool = False) -> tuple[np.ndarray, 
     return validation, exceptions
 
 
+def day_folds(origins: Origins) -> np.ndarray:
+    """A fold for each row, for cross-validation. A day stays together.
+
+    A bird with no days is cut into runs of visits or of files. So is one with a single day, where most birds have that.
+    """
+    _, day, sizes = np.unique(origins.days, return_inverse=True, return_counts=True)
+    loads, fold_of_day = np.zeros(_FOLDS), np.zeros(len(sizes), int)
+    for number in np.argsort(-sizes, kind="stable"):
+        fold_of_day[number] = loads.argmin()
+        loads[fold_of_day[number]] += sizes[number]
+    folds = fold_of_day[day]
+    owns = [np.flatnonzero(origins.individuals == name) for name in np.unique(origins.individuals)]
+    days = np.array([len(set(origins.days[own].tolist()) - {NO_DAY}) for own in owns])
+    for own, count in zip(owns, days, strict=True):
+        if count == 0 or (count == 1 and (days > 1).mean() <= 0.5):
+            times = origins.times[own]
+            visits = np.zeros(1, int) if np.isnan(times).any() else _visits(times)
+            runs = visits if visits.any() else np.arange(len(own))
+            folds[own] = runs * _FOLDS // (runs.max() + 1)
+    return folds
+
+
 def still_untrained(held: np.ndarray, trained: np.ndarray, days: np.ndarray) -> np.ndarray | None:
     """What can stay held out from a network that has `trained` on some of it, or None if that is under half.
 
@@ -88,21 +133,21 @@ def thumbnails(paths: Iterable[Path]) -> np.ndarray:
     return np.stack([np.asarray(open_picture(path, 64).resize((16, 12)), np.float32).ravel() for path in paths])
 
 
-def scenes(looks: np.ndarray, count: int) -> np.ndarray:
+def scenes(thumbnails: np.ndarray, count: int) -> np.ndarray:
     """Groups of pictures that look alike, which stand in for days where those are not known."""
     from sklearn.cluster import KMeans
 
     with warnings.catch_warnings(action="ignore"):  # There may be fewer distinct pictures than groups.
-        return KMeans(min(count, len(looks)), n_init=1, random_state=0).fit_predict(looks)
+        return KMeans(min(count, len(thumbnails)), n_init=1, random_state=0).fit_predict(thumbnails)
 
 
-def most_varied(looks: np.ndarray, count: int) -> list[int]:
-    """Pictures chosen one by one, each the least like those before it."""
+def most_varied(thumbnails: np.ndarray, count: int) -> list[int]:
+    """Pictures chosen in turn, each the least like those before it."""
     chosen: list[int] = []
-    distance = np.full(len(looks), np.inf)
+    distance = np.full(len(thumbnails), np.inf)
     while len(chosen) < count and distance.max() > 0:
         chosen.append(int(distance.argmax()))
-        distance = np.minimum(distance, ((looks - looks[chosen[-1]]) ** 2).sum(1))
+        distance = np.minimum(distance, ((thumbnails - thumbnails[chosen[-1]]) ** 2).sum(1))
     return chosen
 
 

@@ -1,16 +1,23 @@
-"""Setting the threshold for `unknown` from birds and days that a network never trained on."""
+"""Setting the threshold for `unknown`, and the probability, from birds and days that a model never learnt from."""
+
+from dataclasses import replace
 
 import numpy as np
-from scipy import stats
+from scipy import optimize, special, stats
 
-from ringless_models.gallery import Gallery
-from ringless_models.splits import Origins
+from ringless_models.metrics.answers import Answers
+from ringless_models.metrics.probability import NEARLY_ONE, STRANGERS_SHARE, Odds
 from ringless_shared.frozen import Frozen
 from ringless_shared.records import NOT_OURS
 
-LEAST_BIRDS = 8
-LEAST_STRANGER_PICTURES = 20
-_NEARLY_ONE = 1 - 1e-6
+ENOUGH_STRANGERS = 4
+"""With fewer birds as strangers, the evidence for a threshold is thin."""
+
+_WRONG_PER_STRANGER = 0.25
+"""Known birds may be named wrongly this many times as often as strangers may be named."""
+
+_LEAST_KEPT = 0.5
+_STRANGERS_SPREAD = 0.8
 
 
 class Point(Frozen):
@@ -20,7 +27,7 @@ class Point(Frozen):
 
 
 class Calibration(Frozen):
-    """With no `strangers`, the study was too small, and the threshold is only a cautious guess."""
+    """`strangers` are the birds that played strangers to a model that had not learnt them."""
 
     threshold: float
     aim: float
@@ -33,27 +40,38 @@ class Calibration(Frozen):
     anchor: tuple[float, float] | None = None
     """The threshold that the strangers gave, and how like other birds the known ones then looked, as Fisher's z."""
 
+    odds: Odds | None = None
+
     @property
     def newcomer_discount(self) -> float:
         return min(1, max(self.threshold, 0.01) / max(self.same_bird, 0.01))
 
+    def probability(self, score: float) -> float | None:
+        """That the nearest match is right. Bundles from before report format 4 have none."""
+        return self.odds.probability(score) if self.odds else None
+
+
+def fisher_z(scores: np.ndarray) -> np.ndarray:
+    return np.arctanh(np.asarray(scores, np.float64).clip(-NEARLY_ONE, NEARLY_ONE))
+
 
 def choose_strangers(individuals: np.ndarray, training: np.ndarray, seed: int) -> np.ndarray:
-    """Which pictures show the third of the birds that play strangers; none, where there are too few."""
+    """Which pictures show the third of the birds that play strangers. A network needs two birds to learn from."""
     names = np.setdiff1d(individuals[training], [NOT_OURS])
-    chosen = np.isin(individuals, np.random.default_rng(seed).permutation(names)[: round(len(names) / 3)])
-    return chosen & (len(names) >= LEAST_BIRDS and chosen.sum() >= LEAST_STRANGER_PICTURES)
+    return np.isin(individuals, np.random.default_rng(seed).permutation(names)[: round(len(names) / 3)]) & (
+        len(names) > 2
+    )
 
 
 def seldom_exceeded(scores: np.ndarray, individuals: np.ndarray, share: float) -> float:
-    """The score that this share of other birds' pictures can be expected to exceed.
+    """The score that this share of other birds' pictures can be expected to exceed. It takes two birds or more.
 
     A stranger's pictures score alike, so a few strangers are a small sample however many pictures they have,
     and their own top few per cent are too low. This is Student's prediction bound on Fisher's z of the scores,
     with the variance between birds resting on the number of birds.
     """
     names, bird = np.unique(individuals, return_inverse=True)
-    z = np.arctanh(scores.astype(np.float64).clip(-_NEARLY_ONE, _NEARLY_ONE))
+    z = fisher_z(scores)
     means = np.bincount(bird, z) / np.bincount(bird)
     between = means.var(ddof=1) * (1 + 1 / len(names)) + 1e-12
     within = (np.bincount(bird, (z - means[bird]) ** 2) / np.bincount(bird)).mean()
@@ -62,42 +80,99 @@ def seldom_exceeded(scores: np.ndarray, individuals: np.ndarray, share: float) -
     return float(np.tanh(means.mean() + stats.t.isf(share, freedom) * np.sqrt(between + within)))
 
 
-def calibrate(gallery: Gallery, known: np.ndarray, strangers: np.ndarray, origins: Origins, aim: float) -> Calibration:
-    """From a rehearsal's gallery and the embeddings of known birds on other days and of strangers."""
-    kept, accepted = gallery.scores(known).max(1), gallery.scores(strangers).max(1)
-    steps = np.unique(np.quantile(np.concatenate([kept, accepted]), np.linspace(0, 1, 101)))
-    # Each stranger against the others enrolled shows how readily an enrolled bird attracts strangers.
-    enrolled = gallery.of(strangers, origins.individuals, origins.days)
-    others = np.where(origins.individuals[:, None] == np.array(enrolled.names), -1, enrolled.scores(strangers))
-    # The finished gallery holds the strangers too, and each bird in it is one more to be mistaken for.
-    growth = 1 + len(enrolled.names) / len(gallery.names)
+def fit_odds(known: Answers, strangers: np.ndarray) -> Odds:
+    """Logistic regression with Platt's smoothed targets, so that a small faultless sample claims no certainty."""
+    z = fisher_z(np.concatenate([known.scores, strangers]))
+    right = np.concatenate([known.right, np.zeros(len(strangers), bool)])
+    targets = np.where(right, (right.sum() + 1) / (right.sum() + 2), 1 / ((~right).sum() + 2))
+    shares = (1 - STRANGERS_SHARE) / len(known), STRANGERS_SHARE / len(strangers)
+    weights = np.repeat(shares, (len(known), len(strangers)))
+    middle, spread = z.mean(), z.std() + 1e-6
+
+    def loss(line: np.ndarray) -> float:
+        logits = line[0] * (z - middle) / spread + line[1]
+        return -weights @ (targets * special.log_expit(logits) + (1 - targets) * special.log_expit(-logits))
+
+    slope, intercept = optimize.minimize(loss, [1, 0], bounds=[(0, None), (None, None)]).x
+    return Odds(slope=slope / spread, intercept=intercept - slope * middle / spread)
+
+
+def calibrate(known: Answers, strangers: Answers, aim: float, growth: float, given_up: float = 0) -> Calibration:
+    """From known birds on other days, and from strangers.
+
+    The finished gallery has `growth` times as many birds as the strangers met, each one more to be mistaken for.
+    The weakest share `given_up` of known birds' scores is called unknown, even if the strangers would allow them.
+    """
+    recorded = known.as_recorded
+    # A known bird whose nearest match is wrong gets a name about as readily as a stranger does.
+    share = min(aim, _WRONG_PER_STRANGER * aim / max(1e-6, 1 - recorded.right.mean())) / growth
+    bound = -1.0
+    if len(set(strangers.individuals.tolist())) > 1:
+        bound = seldom_exceeded(strangers.scores, strangers.individuals, share)
+    # With two or three birds the bound is so wide that nobody would be named, though no stranger came near.
+    highest = max(strangers.scores.max(), known.scores[~known.right].max(initial=-1))
+    bound = min(bound, max(highest + 1e-6, np.quantile(recorded.scores, 1 - _LEAST_KEPT)))
+    threshold = max(bound, np.quantile(strangers.scores, 1 - share, method="higher") + 1e-6)
+    if given_up:
+        threshold = max(threshold, np.quantile(recorded.scores, given_up))
+    steps = np.unique(np.quantile(np.concatenate([recorded.scores, strangers.scores]), np.linspace(0, 1, 101)))
     return Calibration(
-        threshold=seldom_exceeded(accepted, origins.individuals, aim / growth),
+        threshold=threshold,
         aim=aim,
-        strangers=enrolled.names,
-        stranger_pictures=len(strangers),
+        strangers=np.unique(strangers.individuals).tolist(),
+        stranger_pictures=len(strangers.as_recorded),
         curve=[
-            Point(threshold=step, known_kept=(kept >= step).mean(), strangers_accepted=(accepted >= step).mean())
+            Point(
+                threshold=step,
+                known_kept=(recorded.scores >= step).mean(),
+                strangers_accepted=(strangers.scores >= step).mean(),
+            )
             for step in steps
         ],
-        same_bird=seldom_exceeded(others.max(1), origins.individuals, aim),
+        same_bird=threshold,
+        anchor=(threshold, mistakability(known)),
+        odds=fit_odds(recorded, strangers.scores),
     )
 
 
-def mistakability(gallery: Gallery, embeddings: np.ndarray, individuals: np.ndarray) -> float:
-    others = np.where(individuals[:, None] == np.array(gallery.names), -1, gallery.scores(embeddings)).max(1)
-    return float(np.arctanh(others.astype(np.float64).clip(-_NEARLY_ONE, _NEARLY_ONE)).mean())
+def mistakability(known: Answers) -> float:
+    return float(fisher_z(known.as_recorded.rivals).mean())
 
 
-def carried_over(calibration: Calibration, now: float) -> Calibration | None:
-    """For a network that has gone on a little. The threshold rises by as much as birds have come to look more alike."""
+def as_strangers(known: Answers) -> Answers:
+    """Each known bird as if the gallery lacked it."""
+    return replace(known, scores=known.rivals)[known.individuals != NOT_OURS]
+
+
+def strangers_for_network(known: Answers, earlier_known: Answers, earlier_strangers: Answers) -> Answers:
+    """What strangers would score with a finished network, from those of its calibration run.
+
+    The finished network has learnt every bird, so it has no strangers of its own. Theirs rise with longer training:
+    by as much as the known birds have come to look like each other, and by about half as much as their own scores.
+    Where the strangers were few, every bird in turn joins them. Training has pushed those scores down and together,
+    so they are first brought to the strangers' level, and to nearly the spread of the known birds' scores.
+    """
+    same = known[np.isin(known.rows, earlier_known.rows)]
+    rise = max(0, mistakability(same) - mistakability(earlier_known))
+    rise += max(0, fisher_z(same.scores).mean() - fisher_z(earlier_known.scores).mean()) / 2
+    z = fisher_z(earlier_strangers.scores) + rise
+    strangers = replace(earlier_strangers, scores=np.tanh(z))
+    if len(set(strangers.individuals.tolist())) >= ENOUGH_STRANGERS:
+        return strangers
+    others = as_strangers(known)
+    theirs = fisher_z(others.scores)
+    stretch = max(1, _STRANGERS_SPREAD * fisher_z(known.scores).std() / (theirs.std() + 1e-6))
+    scores = np.tanh(max(z.mean(), theirs.mean()) + stretch * (theirs - theirs.mean()))
+    return Answers.joined([strangers, replace(others, scores=scores)])
+
+
+def carried_over(calibration: Calibration, known: Answers) -> Calibration | None:
+    """For a warm start. The threshold rises by as much as birds have come to look more alike."""
     if calibration.anchor is None:
         return None
     threshold, then = calibration.anchor
-    raised = np.tanh(np.arctanh(min(threshold, _NEARLY_ONE)) + max(0, now - then))
-    return calibration.model_copy(update={"threshold": float(raised)})
-
-
-def cautious_guess(scores: np.ndarray, right: np.ndarray, aim: float) -> Calibration:
-    """Keep the surer three quarters of known birds' pictures, and no wrong answer among them."""
-    return Calibration(threshold=max(float(np.quantile(scores, 0.25)), scores[~right].max(initial=0) + 1e-6), aim=aim)
+    raised = fisher_z(np.array(threshold)) + max(0, mistakability(known) - then)
+    if odds := calibration.odds:
+        rise = raised - fisher_z(np.array(calibration.threshold))
+        odds = Odds(slope=odds.slope, intercept=odds.intercept - odds.slope * rise)
+    return calibration.model_copy(update={"threshold": float(np.tanh(raised)), "odds": odds})

@@ -43,6 +43,6 @@ def heat_map(sight: Sight, gallery: Gallery, pixels: np.ndarray) -> np.ndarray:
         hidden = pixels.copy()
         hidden[round(row * step) : round((row + 2) * step), round(column * step) : round((column + 2) * step)] = GREY
         drops[row, column] = scores.max() - gallery.scores(sight.embed(hidden)[None])[0, scores.argmax()]
-    heat = cv2.resize(drops.clip(0) / max(drops.max(), 1e-6), pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
+    heat = cv2.resize(drops.clip(0) / max(float(drops.max()), 1e-6), pixels.shape[1::-1], interpolation=cv2.INTER_CUBIC)
     colours = cv2.applyColorMap((255 * heat.clip(0, 1)).astype(np.uint8), cv2.COLORMAP_INFERNO)[..., ::-1]
     return (0.45 * pixels + 0.55 * colours).astype(np.uint8)

@@ -1,6 +1,6 @@
 """What a retrain measures about the detector and the voice models. Reading these does not load torch."""
 
-from ringless_models.metrics.calibration import Calibration
+from ringless_models.metrics.identity_figures import IdentityFigures, Naming
 from ringless_models.metrics.rate import Rate
 from ringless_shared.frozen import Frozen
 
@@ -16,18 +16,12 @@ class DetectorFigures(Frozen):
     noise_seconds: float
 
 
-class VoiceFigures(Frozen):
-    """For one network, which serves the `kinds`. Rates are on the validation calls."""
+class VoiceFigures(IdentityFigures, Naming):
+    """For one network, which serves the `kinds`. Rates are on held-out calls."""
 
     kinds: list[str]
-    trained_on: dict[str, int]
-    split_otherwise: dict[str, str]
-    top1: Rate
-    float_top1: Rate
-    named_rightly: Rate
-    named_wrongly: Rate
     other_background: Rate
-    birds: dict[str, Rate]
-    confusions: list[tuple[str, str, int]]
-    calibration: Calibration
-    set_aside: list[str]
+
+    @property
+    def naming(self) -> Naming:
+        return self

@@ -51,6 +51,12 @@ def _quantise_onnx(exact: Path, inputs: Iterator[np.ndarray], int8: Path, clip: 
     )
 
 
+def _quantise_products(exact: Path, int8: Path) -> None:
+    model = onnx.load(exact)
+    model.graph.ClearField("value_info")  # The quantiser transposes weights, which makes their recorded shapes wrong.
+    quantization.quantize_dynamic(model, int8, ["MatMul"], per_channel=True, reduce_range=True)
+
+
 def check_format(format: str) -> None:
     """Before the training, not after it."""
     if format == "tflite" and not importlib.util.find_spec("ai_edge_litert"):
@@ -58,12 +64,19 @@ def check_format(format: str) -> None:
 
 
 def export(
-    job: Job, name: str, network: nn.Module, samples: np.ndarray, clip: bool = False, float_start: bool = False
+    job: Job,
+    name: str,
+    network: nn.Module,
+    samples: np.ndarray,
+    clip: bool = False,
+    float_start: bool = False,
+    dynamic: bool = False,
 ) -> tuple[Path, Path]:
     """The float and the int8 file. `samples` are training inputs, which set the ranges of the activations.
 
     With `clip`, a range is a typical picture's and not the widest. That suits an embedding, and would cut a box short.
     `float_start` spares the first convolution, which on one long channel is several times slower in int8.
+    `dynamic` finds the ranges afresh for each input, which a transformer needs, as a few of its activations are huge.
     """
     network = copy.deepcopy(network).to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     exact, int8 = job.folder / f"{name}-float.onnx", job.folder / f"{name}.{job.format}"
@@ -76,6 +89,8 @@ def export(
             from ringless_models.training.litert import write_litert  # Only the [tflite] extra has its libraries.
 
             write_litert(exact, int8)
+        elif dynamic:
+            _quantise_products(exact, int8)
         else:
             _quantise_onnx(exact, inputs, int8, clip, float_start)
     return exact, int8

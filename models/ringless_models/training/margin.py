@@ -14,8 +14,8 @@ from ringless_models.training.loop import Job, adamw, fit, load_state, save_stat
 BATCH = 32
 _DIMENSIONS = 256
 _SCALE, _MARGIN = 12, 0.3
-_REHEARSAL_SHARE = 0.35
-_GOING_ON_SHARE, _GOING_ON_RATE = 0.05, 0.1
+_CALIBRATION_SHARE = 0.35
+_WARM_SHARE, _WARM_RATE = 0.05, 0.1
 
 
 class MarginNetwork(nn.Module):
@@ -37,11 +37,11 @@ class MarginNetwork(nn.Module):
 
 
 class MarginTraining:
-    """The final training goes on from the rehearsal, if there was one, so that its time is not lost."""
+    """The final training continues from the calibration run, if there was one, so that its time is not lost."""
 
     def __init__(self, model: str) -> None:
         self._model = model
-        self._rehearsed: dict[str, Any] = {}
+        self._calibrated: dict[str, Any] = {}
 
     def run(
         self,
@@ -51,20 +51,20 @@ class MarginTraining:
         batches: Batches,
         steps: int,
         rate: float,
-        rehearsal: bool,
+        calibrating: bool,
     ) -> None:
-        share, earlier = _REHEARSAL_SHARE if rehearsal else 1, self._rehearsed
+        share, earlier = _CALIBRATION_SHARE if calibrating else 1, self._calibrated
         if job.start:
-            share, rate, earlier = _GOING_ON_SHARE, _GOING_ON_RATE * rate, load_state(job.start)
+            share, rate, earlier = _WARM_SHARE, _WARM_RATE * rate, load_state(job.start)
         elif earlier:
-            share = 1 - _REHEARSAL_SHARE
+            share = 1 - _CALIBRATION_SHARE
         if earlier:
             centres = network.centres.detach().clone()
             _, here, there = np.intersect1d(names, earlier["names"], return_indices=True)
             centres[here.tolist()] = earlier["network"]["centres"].cpu()[there.tolist()]
             network.load_state_dict(earlier["network"] | {"centres": centres})
-        stage = "the rehearsal" if rehearsal else self._model
+        stage = "the calibration run" if calibrating else self._model
         fit(job, stage, network, adamw(network, rate), batches, network.loss, job.cut(max(1, round(steps * share))))
-        self._rehearsed = {"network": network.state_dict(), "names": names.tolist()}
-        if not rehearsal:
-            save_state(self._rehearsed, job.folder / WEIGHTS)
+        self._calibrated = {"network": network.state_dict(), "names": names.tolist()}
+        if not calibrating:
+            save_state(self._calibrated, job.folder / WEIGHTS)

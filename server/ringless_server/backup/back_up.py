@@ -16,7 +16,7 @@ from sqlalchemy.exc import DatabaseError
 from ringless_server.db import schema
 from ringless_server.db.store import DATABASE, add_new, engine_for, open_store
 from ringless_server.progress import progress
-from ringless_server.registry.bundles import all_bundles
+from ringless_server.registry.bundles import bundles_in
 from ringless_server.study.folder import SETTINGS_FILE, Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.frozen import Frozen
@@ -150,7 +150,7 @@ def back_up(study: Study, folder: Path) -> Copied:
                 else:
                     copied.lacking.append(f"media/{row.path} is missing or damaged")
         moment.dispose()
-        copy_others(study.folder, folder, all_bundles(study), study.keys.public, copied)
+        copy_others(study.folder, folder, bundles_in(study.bundles), study.keys.public, copied)
         copy_file(study.folder / SETTINGS_FILE, folder / SAVED_SETTINGS, 0o600)
         durable.move(draft, folder / DATABASE)
         durable.write(folder / ABOUT, About(public_key=study.keys.public, utc=began).model_dump_json().encode())

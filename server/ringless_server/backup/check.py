@@ -8,7 +8,7 @@ from sqlalchemy.exc import DatabaseError
 from ringless_server.backup.back_up import is_whole, stored_files
 from ringless_server.db.changed_days import touch_media
 from ringless_server.fleet.orders import ask_to_resend
-from ringless_server.registry.bundles import all_bundles
+from ringless_server.registry.bundles import bundles_in
 from ringless_server.study.folder import SETTINGS_FILE, Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.io import durable
@@ -73,7 +73,7 @@ def check_study(study: Study, repair: bool) -> Iterator[str]:
     except (OSError, ValueError) as error:
         public_key = None
         yield f"A key is missing or damaged ({error}). {_RESTORE}"
-    for folder in all_bundles(study):
+    for folder in bundles_in(study.bundles):
         try:
             bundle.verify(folder, public_key)
         except RinglessError as error:

@@ -53,10 +53,12 @@ def retrain(
     only: Annotated[
         Literal["finder", "sight", "detector", "voice"] | None, typer.Option(help="Keep the other models as they are.")
     ] = None,
-    recipe: Annotated[Literal["compact", "vgg19", "kiwinet"] | None, typer.Option(help="Default: the study's.")] = None,
+    recipe: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Force one, such as pretrained, compact, vgg19 or kiwinet.")
+    ] = None,
     deploy: Deploy = False,
     if_needed: Annotated[bool, typer.Option("--if-needed", help="Only on drift, or for birds that are new.")] = False,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Do not go on from the last network.")] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="No warm start: compare the recipes afresh.")] = False,
     group: Group = "",
     weights: Annotated[str | None, typer.Option(metavar="FILE|none", help="Replaces the pretrained start.")] = None,
     steps: Annotated[int | None, typer.Option(min=1, help="Cut every stage short, for a trial.")] = None,

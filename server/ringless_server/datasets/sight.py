@@ -4,7 +4,6 @@ import tempfile
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -25,7 +24,7 @@ from ringless_server.registry.training_files import TrainingFiles, Use, file_in
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.protocol.bundle import Preprocessing
-from ringless_shared.records import NOT_OURS, TAG_PRESENCE_SECONDS
+from ringless_shared.records import NOT_OURS, TAG_PRESENCE_SECONDS, Box
 
 LEAST_PER_BIRD = 5
 
@@ -39,23 +38,33 @@ class Labelled:
     station: str
     time: float
     cropped: bool
-    perch: Any
-    person_saw: Any
+    perch: Box
+    person_saw: list[Box] | None
     on_a_timer: bool
 
     def seen(self, study: Study, use: Use) -> TrainingFiles:
         return TrainingFiles(file_in(study, self.path), self.individual, self.day, use)
 
 
-@dataclass
+@dataclass(frozen=True)
 class SightData:
-    """`miss_rate` is the share of labelled whole pictures in which the finder sees no bird."""
+    """`miss_rate` is the share of labelled whole pictures in which the finder sees no bird.
+
+    `usual_side` is the median size of a bird in its picture, in pixels.
+    """
 
     pictures: list[Labelled]
-    crops: np.ndarray
     origins: Origins
+    finder: Finder | None
+    usual_side: float
     miss_rate: float | None
     notes: list[str]
+
+    def open(self, row: int) -> tuple[Image.Image, Found | None]:
+        """The bird is found again, since a large study's masks would not fit in memory."""
+        picture = open_picture(self.pictures[row].path)
+        found = bird_in(picture, self.pictures[row], self.finder)
+        return picture, found if isinstance(found, Found) else None
 
 
 def labelled_pictures(study: Study, as_of: float, group: str = EVERYONE) -> tuple[list[Labelled], Counter[str]]:
@@ -77,7 +86,7 @@ def labelled_pictures(study: Study, as_of: float, group: str = EVERYONE) -> tupl
     found, left_out, places = [], Counter[str](), places_of(study, group)
     with study.store.connect() as connection:
         names = Names(connection)
-        for row in (one for one in connection.execute(query) if belongs(places, one.station)):
+        for row in (row for row in connection.execute(query) if belongs(places, row.station)):
             if row.individual is None:
                 first, last = (row.monotonic + side * TAG_PRESENCE_SECONDS for side in (-1, 1))
                 near = connection.execute(
@@ -96,7 +105,7 @@ def labelled_pictures(study: Study, as_of: float, group: str = EVERYONE) -> tupl
                     time=np.nan if row.utc is None else row.utc,
                     cropped=row.cropped,
                     perch=row.perch,
-                    person_saw=row.birds,
+                    person_saw=None if row.birds is None else [bird["box"] for bird in row.birds],
                     on_a_timer=row.trigger == "timer",
                 )
             )
@@ -114,33 +123,24 @@ def bird_in(picture: Image.Image, item: Labelled, finder: Finder | None) -> Foun
     if item.person_saw is None:
         reason = against_birds([found.box for found in sure], len(finds) - len(sure), picture.size, item.perch)
         return reason or sure[0]
-    boxes = [bird["box"] for bird in item.person_saw]
+    boxes = item.person_saw
     reason = against_birds(boxes, 0, picture.size, item.perch)
     return reason or next((found for found in finds if overlaps(found.box, boxes[0])[0, 0] >= 0.5), NO_BIRD)
 
 
-def cut_crops(
-    labelled: list[Labelled],
-    left_out: Counter[str],
-    finder: Finder | None,
-    shape: Preprocessing,
-    masked: bool,
-    most_per_bird: int,
-    scratch: Path,
+def check_pictures(
+    labelled: list[Labelled], left_out: Counter[str], finder: Finder | None, most_per_bird: int
 ) -> SightData:
-    """Crops are kept in a temporary file, so that a large study does not need the memory for them."""
+    """Keeps those that show one bird, of birds that have enough."""
     by_bird = defaultdict(list)
     for item in labelled:
         by_bird[item.individual].append(item)
     chosen = [
-        own[one] for own in by_bird.values() for one in spread(np.array([item.day for item in own]), most_per_bird)
+        own[index] for own in by_bird.values() for index in spread(np.array([item.day for item in own]), most_per_bird)
     ]
-    scratch.mkdir(exist_ok=True)
-    with tempfile.TemporaryFile(dir=scratch) as file:
-        crops = np.memmap(file, np.uint8, "w+", shape=(len(chosen) + 1, shape.height, shape.width, 3))
     kept: list[Labelled] = []
     left_out, searched, missed, first = left_out.copy(), 0, 0, 0
-    too_few = []
+    too_few, sides = [], []
     for index, item in enumerate(progress(chosen, "Checking labelled pictures", len(chosen))):
         try:
             picture = open_picture(item.path)
@@ -152,7 +152,8 @@ def cut_crops(
         if isinstance(found, str):
             left_out[found] += 1
         else:
-            crops[len(kept)] = cut_out(picture, found, shape, masked)
+            left, top, right, bottom = found.box if found else (0, 0, *picture.size)
+            sides.append(((right - left) * (bottom - top)) ** 0.5)
             kept.append(item)
         if index + 1 == len(chosen) or chosen[index + 1].individual != item.individual:
             if len(kept) - first < LEAST_PER_BIRD and item.individual != NOT_OURS:
@@ -169,4 +170,15 @@ def cut_crops(
             f"The finder sees no bird in {missed / searched:.0%} of the pictures that should have one. {ASK_FOR_BOXES}"
         )
     columns = (np.array([getattr(item, name) for item in kept]) for name in ("individual", "day", "station", "time"))
-    return SightData(kept, crops[: len(kept)], Origins(*columns), missed / searched if searched else None, notes)
+    usual_side, miss_rate = float(np.median(sides or [0])), missed / searched if searched else None
+    return SightData(kept, Origins(*columns), finder, usual_side, miss_rate, notes)
+
+
+def cut_crops(data: SightData, shape: Preprocessing, masked: bool, scratch: Path) -> np.ndarray:
+    """They are kept in a temporary file, so that a large study does not need the memory for them."""
+    scratch.mkdir(exist_ok=True)
+    with tempfile.TemporaryFile(dir=scratch) as file:
+        crops = np.memmap(file, np.uint8, "w+", shape=(len(data.pictures), shape.height, shape.width, 3))
+    for row in progress(range(len(crops)), "Cutting out birds", len(crops)):
+        crops[row] = cut_out(*data.open(row), shape, masked)
+    return crops

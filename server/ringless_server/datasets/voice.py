@@ -1,6 +1,8 @@
 """Which calls teach the voice model, and whose they are."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Any
@@ -24,6 +26,7 @@ from ringless_shared.errors import RinglessError
 from ringless_shared.protocol.bundle import SoundInput
 from ringless_shared.records import ANY_CALL, DUET
 
+_MEASURED = 80
 _MOST_PER_BIRD = 400
 _MOST_BACKGROUND_SECONDS = 7200
 
@@ -81,6 +84,15 @@ def candidates(study: Study, as_of: float, group: str = EVERYONE) -> list[Candid
 
 def clip_of(study: Study, row: Any) -> Clip:
     return read_clip(study.media / row.path, row.start or 0, row.end)
+
+
+def some_clips[Source](
+    sources: list[Source], groups: list[str], read: Callable[[Source], Iterable[Clip]]
+) -> Iterator[Clip]:
+    """Enough to measure what the study's calls are like."""
+    for index in spread(np.array(groups), _MEASURED):
+        with suppress(RinglessError):
+            yield from read(sources[index])
 
 
 def hearing_of(row: Any, song: str | None) -> Hearing:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from datetime import timedelta
-from math import exp, lgamma
 from operator import attrgetter
 
 from sqlalchemy import func, select
@@ -21,16 +20,11 @@ _CHANCE = 0.01
 _MATTERS = {"missed": 0.1, "wrong": 0.03}
 
 
-def _log_choices(count: int, chosen: int) -> float:
-    return lgamma(count + 1) - lgamma(chosen + 1) - lgamma(count - chosen + 1)
-
-
 def chance_of_so_many(hits: int, of: int, earlier_hits: int, earlier_of: int) -> float:
-    """Fisher's exact test, one-sided. Importing scipy for it would triple the time that `status` takes."""
-    both = hits + earlier_hits
-    whole = _log_choices(of + earlier_of, both)
-    ways = (_log_choices(of, one) + _log_choices(earlier_of, both - one) for one in range(hits, min(of, both) + 1))
-    return sum(exp(one - whole) for one in ways)
+    """Fisher's exact test, one-sided."""
+    from scipy.stats import fisher_exact  # It is seldom reached, and loading it would triple the time of `status`.
+
+    return fisher_exact([[hits, of - hits], [earlier_hits, earlier_of - earlier_hits]], alternative="greater").pvalue
 
 
 def worsening(now: Tally, before: Tally, tests: int) -> str | None:
@@ -38,11 +32,11 @@ def worsening(now: Tally, before: Tally, tests: int) -> str | None:
     if now.known < _LEAST_VISITS or not before.known:
         return None
     for what, matters in _MATTERS.items():
-        bad, was = (one["wrong"] + one["unknown"] * (what == "missed") for one in (now, before))
+        bad, was = (own["wrong"] + (own["unknown"] if what == "missed" else 0) for own in (now, before))
         rise = bad / now.known - was / before.known
         if rise >= matters and chance_of_so_many(bad, now.known, was, before.known) < _CHANCE / tests:
             word, outcome = ("wrongly", "wrong") if what == "wrong" else ("rightly", "right")
-            shares = [one.share(outcome) for one in (now, before)]  # type: ignore[arg-type]
+            shares = [own.share(outcome) for own in (now, before)]  # type: ignore[arg-type]
             return f"{shares[0]:.0%} of {now.known} tagged visits were named {word}, against {shares[1]:.0%} before"
     return None
 
@@ -78,7 +72,9 @@ def drift(study: Study, bundle: str, group: str = EVERYONE) -> list[str]:
     with study.store.connect() as connection:
         these = [visits.c.bundle == bundle, visits.c.tag > NO_TAG, visits.c.synchronised]
         if group != EVERYONE:
-            these.append(visits.c.station.in_([one.name for one in stations_of(connection) if one.group == group]))
+            these.append(
+                visits.c.station.in_([station.name for station in stations_of(connection) if station.group == group])
+            )
         first, last = (connection.scalar(select(end(visits.c.day)).where(*these)) for end in (func.min, func.max))
         if first is None or last is None:
             return []

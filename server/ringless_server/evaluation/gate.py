@@ -2,13 +2,18 @@
 
 from pathlib import Path
 
+from ringless_server.evaluation.by_detector import compare_detectors
+from ringless_server.evaluation.by_finder import compare_finders
+from ringless_server.evaluation.by_identity import compare_identities
 from ringless_server.evidence.names import Names
 from ringless_server.fleet.deployments import deploy, deployed
+from ringless_server.inference.bundle_under_test import BundleUnderTest
+from ringless_server.modalities import MODALITIES
 from ringless_server.registry.bundles import group_of
 from ringless_server.registry.decision import Decision, read_decision
 from ringless_server.registry.withdrawals import taken_back
 from ringless_server.study.folder import Study
-from ringless_shared.errors import RinglessError
+from ringless_shared.errors import HeldBack, RinglessError
 
 
 def examine(study: Study, candidate: Path, group: str) -> Decision | None:
@@ -16,15 +21,13 @@ def examine(study: Study, candidate: Path, group: str) -> Decision | None:
     running = deployed(study, group)
     if running in (None, candidate.name):
         return None
-    from ringless_server.evaluation.by_sight import compare_sight
-    from ringless_server.evaluation.by_sound import compare_detectors, compare_voices
-    from ringless_server.inference.bundle_under_test import BundleUnderTest
 
     with study.store.connect() as connection:
         names = Names(connection)
     old, new = BundleUnderTest(study.bundles / str(running), names), BundleUnderTest(candidate, names)
-    findings = [compare(study, group, old, new) for compare in (compare_sight, compare_detectors, compare_voices)]
-    return Decision(against=str(running), findings=[one for one in findings if one])
+    findings = [compare(study, group, old, new) for compare in (compare_finders, compare_detectors)]
+    findings += [compare_identities(modality(study, group), old, new) for modality in MODALITIES]
+    return Decision(against=str(running), findings=[finding for finding in findings if finding])
 
 
 def decide(study: Study, folder: Path, group: str) -> Decision | None:
@@ -39,25 +42,25 @@ def decide(study: Study, folder: Path, group: str) -> Decision | None:
 
 
 def describe(decision: Decision | None) -> list[str]:
-    return [*(one.text for one in decision.findings), f"Gate: {decision.summary}."] if decision else []
+    return [*(finding.text for finding in decision.findings), f"Gate: {decision.summary}."] if decision else []
 
 
 def deploy_if_passed(study: Study, folder: Path, group: str, decision: Decision | None, at_once: bool = False) -> str:
     """For a bundle that no person has picked by name."""
     number = int(folder.name.split("-")[0])
     if why := taken_back(study).get(folder.name):
-        raise RinglessError(f"bundle {folder.name} was not deployed again, since {why}")
+        raise HeldBack(f"bundle {folder.name} was not deployed again, since {why}")
     if decision and not decision.lets_through:
         advice = {
             "worse": f"`ringless deploy {number} --force` overrules that",
             "thin": f"Try again after more days, or decide for yourself with `ringless deploy {number}`",
         }[decision.outcome]
-        raise RinglessError(f"bundle {folder.name} was not deployed: {decision.summary}. {advice}.")
+        raise HeldBack(f"bundle {folder.name} was not deployed: {decision.summary}. {advice}.")
     return deploy(study, folder, group, at_once)
 
 
 def deploy_by_name(study: Study, folder: Path, group: str, at_once: bool, force: bool) -> str:
-    """A person may go on thin evidence, or back to an old bundle. One that the gate found worse takes `force`."""
+    """A person may act on thin evidence, or return to an old bundle. One that the gate found worse takes `force`."""
     decision = read_decision(folder)
     if decision and decision.outcome == "worse" and not (force or decision.overruled):
         raise RinglessError(f"bundle {folder.name} was not deployed: {decision.summary}. --force overrules that.")

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import stats
 
 from ringless_models.gallery import Gallery
 from ringless_server.registry.decision import Finding, Outcome
 from ringless_shared.records import UNKNOWN
 
-LEAST_CASES = 12
+LEAST_CASES, MOST_CASES = 12, 600
 _CHANCE = 0.05
 _LARGE_LOSS = 0.2
 _SURE = 1.28
@@ -45,10 +46,11 @@ def answer_of(
 
 def chance_of_loss(gains: np.ndarray) -> float:
     """That two equally good bundles would differ so, if each case could as well have gone the other way."""
-    sizes = np.abs(gains[gains != 0])
-    random = np.random.default_rng(0)
-    totals = np.concatenate([random.choice([-1, 1], (500, len(sizes))) @ sizes for _ in range(20)])
-    return float((totals <= gains.sum() + 1e-9).mean())
+    changed = gains[gains != 0]
+    if len(changed) < 2:
+        return 1
+    test = stats.permutation_test((changed,), np.sum, permutation_type="samples", alternative="less", batch=500, rng=0)
+    return float(test.pvalue)
 
 
 def judge(
@@ -65,11 +67,11 @@ def judge(
     spared = np.array([before.wrong - after.wrong for before, after in zip(old, new, strict=True)], float)
 
     def shares(field: str) -> str:
-        after, before = (np.mean([getattr(one, field) for one in answers]) for answers in (new, old))
+        after, before = (np.mean([getattr(answer, field) for answer in answers]) for answers in (new, old))
         return f"{after:.0%} against {before:.0%}"
 
     text = f"{model}, on {count} {cases}: {words[0]} {shares('right')}, {words[1]} {shares('wrong')}"
-    text += f", and as strangers named {shares('hasty')}." if any(one.hasty for one in (*old, *new)) else "."
+    text += f", and as strangers named {shares('hasty')}." if any(answer.hasty for answer in (*old, *new)) else "."
     outcome: Outcome = "passed"
     if min(chance_of_loss(gains), chance_of_loss(spared)) < _CHANCE:
         outcome, text = "worse", f"{text} That is worse beyond noise."

@@ -1,24 +1,22 @@
 """A study's bundles."""
 
-import json
 import re
 import secrets
 import shutil
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 from ringless_server.db.schema import EVERYONE
 from ringless_server.registry.decision import read_decision
-from ringless_server.registry.withdrawals import taken_back
+from ringless_server.registry.summary import summary_of
+from ringless_server.registry.withdrawals import ever_deployed, taken_back
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.io import durable
 from ringless_shared.protocol import bundle
 from ringless_shared.protocol.bundle import Models
-
-REPORT = "report.json"
 
 _NAME = re.compile(r"[0-9]{4,}-[0-9a-f]{6}")
 
@@ -28,36 +26,32 @@ def bundles_in(place: Path) -> list[Path]:
     return sorted((folder for folder in place.glob("*") if _NAME.fullmatch(folder.name)), key=_number)
 
 
+def _damage(folder: Path) -> str | None:
+    try:
+        bundle.read_manifest(bundle.read_offer(folder), None)
+        summary_of(folder)
+        read_decision(folder)
+    except (RinglessError, OSError) as error:
+        return str(error)
+    return None
+
+
+def damaged_bundles(study: Study) -> dict[str, str]:
+    """What is wrong with each bundle whose manifest, report or decision cannot be read."""
+    return {folder.name: why for folder in bundles_in(study.bundles) if (why := _damage(folder))}
+
+
 def all_bundles(study: Study) -> list[Path]:
-    return bundles_in(study.bundles)
+    """Oldest first, and without the damaged ones."""
+    return [folder for folder in bundles_in(study.bundles) if not _damage(folder)]
 
 
 def _number(folder: Path) -> int:
     return int(folder.name.split("-")[0])
 
 
-@lru_cache(256)
-def _summary(folder: Path) -> dict[str, Any]:
-    """Of the report, whose own types would load the libraries that running a model needs."""
-    report = json.loads((folder / REPORT).read_bytes()) if (folder / REPORT).exists() else {}
-    sight, finder = report.get("sight") or {}, report.get("finder")
-    figures, voices = sight.get("figures", {}), (report.get("voice") or {}).get("figures", [])
-    thresholds = {kind: one["calibration"]["threshold"] for one in voices for kind in one["kinds"]}
-    thresholds |= {"sight": figures["calibration"]["threshold"]} if "calibration" in figures else {}
-    thresholds |= {"finder": finder["spec"]["threshold"]} if finder else {}
-    return {
-        "group": report.get("group", EVERYONE),
-        "thresholds": thresholds,
-        "models": [part for part in ("finder", "sight", "detector", "voice") if report.get(part)],
-        "voices": [name for one in voices for name in one["trained_on"]]
-        + [*(report.get("voice") or {}).get("enrolled", [])],
-        "birds": [*figures.get("trained_on", []), *sight.get("enrolled", [])],
-        "rates": [figures["accuracy"][one] for one in ("named_rightly", "named_wrongly")] if figures else None,
-    }
-
-
 def group_of(folder: Path) -> str:
-    return _summary(folder)["group"]
+    return summary_of(folder).group
 
 
 @lru_cache(256)
@@ -66,49 +60,72 @@ def created(folder: Path) -> float:
 
 
 def models_of(folder: Path) -> list[str]:
-    return _summary(folder)["models"]
+    return list(summary_of(folder).models)
+
+
+def trained_in(folder: Path) -> list[str]:
+    """The models that this bundle did not take from its parent."""
+    summary = summary_of(folder)
+    parent = folder.parent / summary.parent if summary.parent else None
+    inherited = summary_of(parent).models if parent and not _damage(parent) else {}
+    marks = {name: model.fingerprint for name, model in inherited.items()}
+    return [name for name, model in summary.models.items() if marks.get(name) != model.fingerprint]
 
 
 def thresholds_of(study: Study) -> dict[str, dict[str, float]]:
     """By bundle, and then `finder`, `sight` or a kind of call."""
-    return {folder.name: _summary(folder)["thresholds"] for folder in all_bundles(study)}
+    return {
+        folder.name: {kind: calibration.threshold for kind, calibration in summary_of(folder).calibrations.items()}
+        for folder in all_bundles(study)
+    }
 
 
 def known_by_voice(folder: Path) -> list[str]:
-    return _summary(folder)["voices"]
+    voice = summary_of(folder).voice
+    return [*(name for figures in voice.figures for name in figures.trained_on), *voice.enrolled] if voice else []
 
 
 def known_by_sight(folder: Path) -> list[str]:
-    return _summary(folder)["birds"]
+    sight = summary_of(folder).sight
+    return [*sight.figures.trained_on, *sight.enrolled] if sight else []
 
 
-def validation_of(folder: Path) -> dict[Any, int]:
+def validation_of(folder: Path) -> dict[Literal["right", "wrong", "unknown"], int]:
     """How the sight model's validation pictures were named."""
-    if (rates := _summary(folder)["rates"]) is None:
+    if not ((sight := summary_of(folder).sight) and (accuracy := sight.figures.accuracy)):
         return {}
-    right, wrong = (one["hits"] for one in rates)
-    return {"right": right, "wrong": wrong, "unknown": rates[0]["of"] - right - wrong}
+    right, wrong = accuracy.named_rightly.hits, accuracy.named_wrongly.hits
+    return {"right": right, "wrong": wrong, "unknown": accuracy.named_rightly.of - right - wrong}
 
 
-def newest_bundle(study: Study, group: str = EVERYONE, unproven: bool = False) -> Path | None:
-    """That the gate or a person let through and nobody took back. With `unproven`, also one that awaits evidence."""
-    withdrawn = taken_back(study)
+def newest_bundle(study: Study, group: str = EVERYONE, unproven: bool = False, trials: bool = False) -> Path | None:
+    """That the gate or a person let through and nobody took back. With `unproven`, also one that awaits evidence.
+
+    A trial, whose training `--steps` cut short, counts only with `trials` or once a person has deployed it.
+    """
+    withdrawn, deployed = taken_back(study), ever_deployed(study)
     for folder in reversed(all_bundles(study)):
         decision = read_decision(folder)
         fit = decision is None or decision.lets_through or (unproven and decision.outcome == "thin")
-        if fit and folder.name not in withdrawn and group_of(folder) == group:
+        meant = trials or not summary_of(folder).trial or folder.name in deployed
+        if fit and meant and folder.name not in withdrawn and group_of(folder) == group:
             return folder
     return None
 
 
 def choose_bundle(study: Study, name: str | None, group: str = EVERYONE) -> Path:
-    """A bundle by name, number or folder; by default the newest that passed the gate."""
-    folders = all_bundles(study)
+    """A bundle by name, number or folder; by default the newest that passed the gate and is no trial."""
+    folders = bundles_in(study.bundles)
     if name is None:
         if not folders:
             raise RinglessError("the study has no bundle yet. Run `ringless retrain`.")
         if folder := newest_bundle(study, group) or (group != EVERYONE and newest_bundle(study)):
             return folder
+        if trial := newest_bundle(study, group, trials=True):
+            raise RinglessError(
+                f"bundle {trial.name} is only a trial, since --steps cut its training short. "
+                f"Run `ringless retrain` in full, or name the trial by its number, {_number(trial)}."
+            )
         raise RinglessError(
             "no bundle is both fit for use and for the whole study. Name one; `ringless status` lists them."
         )
@@ -130,7 +147,7 @@ def new_draft(study: Study) -> Path:
 
 def next_name(study: Study) -> str:
     # The random part keeps a station from mistaking a restored study's new bundle for one it has.
-    return f"{max(map(_number, all_bundles(study)), default=0) + 1:04d}-{secrets.token_hex(3)}"
+    return f"{max(map(_number, bundles_in(study.bundles)), default=0) + 1:04d}-{secrets.token_hex(3)}"
 
 
 def seal(study: Study, draft: Path, name: str, models: Models) -> None:
@@ -139,5 +156,5 @@ def seal(study: Study, draft: Path, name: str, models: Models) -> None:
         for file in sorted(models.needed_files)
     }
     created = datetime.now(UTC).isoformat(timespec="seconds")
-    manifest = bundle.Manifest(format=models.least_format, name=name, created=created, files=files, **dict(models))
+    manifest = bundle.Manifest(name=name, created=created, files=files, **dict(models))
     bundle.seal(draft, manifest, study.keys.signing)

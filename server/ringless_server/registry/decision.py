@@ -1,4 +1,4 @@
-"""What the gate made of a bundle. It lies in the bundle's folder."""
+"""What the gate decided about a bundle. It lies in the bundle's folder."""
 
 from pathlib import Path
 from typing import Literal
@@ -24,7 +24,7 @@ class Decision(Frozen):
 
     @property
     def outcome(self) -> Outcome:
-        outcomes = {one.outcome for one in self.findings}
+        outcomes = {finding.outcome for finding in self.findings}
         return "worse" if "worse" in outcomes else "thin" if "thin" in outcomes else "passed"
 
     @property
@@ -37,14 +37,14 @@ class Decision(Frozen):
             "passed": f"passed the gate against {self.against}",
             "thin": f"the evidence is too thin to tell whether it is as good as {self.against}",
             "worse": f"it is worse than {self.against}",
-        }[self.outcome] + "; a person deployed it all the same" * self.overruled
+        }[self.outcome] + ("; a person deployed it all the same" if self.overruled else "")
 
     def save(self, folder: Path) -> None:
         durable.write(folder / FILE, self.model_dump_json(indent=1).encode())
 
 
 def read_decision(folder: Path) -> Decision | None:
-    """None for a bundle that was made while none was deployed."""
+    """None for a bundle that was written while none was deployed."""
     try:
         return Decision.model_validate_json((folder / FILE).read_bytes())
     except FileNotFoundError:

@@ -30,5 +30,5 @@ def weights_mark(weights: str | None) -> str | None:
 
 
 def seed_mark(seed: int) -> list[int]:
-    """The usual seed leaves a fingerprint as it was before there was a choice."""
-    return [seed] * bool(seed)
+    """The usual seed leaves a fingerprint as it was before there was a `--seed`."""
+    return [seed] if seed else []

@@ -1,4 +1,4 @@
-"""Bundles that were deployed and then taken back, by a person or by a station's trial."""
+"""Which bundles were deployed, and which were then taken back, by a person or by a station's trial."""
 
 from sqlalchemy import select
 
@@ -11,3 +11,8 @@ def taken_back(study: Study) -> dict[str, str]:
     with study.store.connect() as connection:
         latest = {row.bundle: row for row in connection.execute(select(deployments).order_by(deployments.c.number))}
     return {name: row.why or "it was rolled back" for name, row in latest.items() if row.withdrawn}
+
+
+def ever_deployed(study: Study) -> set[str]:
+    with study.store.connect() as connection:
+        return set(connection.scalars(select(deployments.c.bundle)))

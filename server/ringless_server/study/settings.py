@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from ringless_models.training_settings import (
+    AUTO,
     DetectorSettings,
     FinderSettings,
     SightSettings,
@@ -30,6 +31,8 @@ class WebSettings(Frozen):
     listen: str = "127.0.0.1"
     certificate: str | None = None
     key: str | None = None
+    import_folders: list[str] = []
+    backup_folder: str | None = None
 
     @property
     def is_local(self) -> bool:
@@ -49,13 +52,14 @@ class RolloutSettings(Limits):
 
 class AlertSettings(Frozen):
     webhook: str | None = Field(None, pattern=r"^https?://\S+$", repr=False)
+    notify: list[str] = Field([], repr=False)
     silent_minutes: float = Field(60, gt=0)
     no_reads_hours: float = Field(24, gt=0)
     fewest_days: float = Field(14, ge=0)
 
 
 class StudySettings(Frozen):
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     timezone: Zone
     api_port: Port = 8080
     database: str | None = Field(None, pattern=r"^postgres(ql)?(\+psycopg)?://", repr=False)
@@ -71,3 +75,12 @@ class StudySettings(Frozen):
     sound: SoundSettings = SoundSettings()
     detector: DetectorSettings = DetectorSettings()
     voice: VoiceSettings = VoiceSettings()
+
+    @model_validator(mode="after")
+    def _upgraded(self) -> Self:
+        """Formats 1 and 2 wrote out the defaults of their time, for what a retrain now finds from the data."""
+        if self.format < 3:
+            sight, voice = ({"recipe": AUTO} if own.recipe == "compact" else {} for own in (self.sight, self.voice))
+            sight_now = self.sight.model_copy(update={**sight, "side_view": self.sight.side_view or None})
+            vars(self).update(format=3, sight=sight_now, voice=self.voice.model_copy(update=voice))
+        return self

@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import select
@@ -13,18 +14,21 @@ from sqlalchemy import select
 from ringless_models.training import distributed
 from ringless_models.training.export import check_format
 from ringless_models.training.loop import Job
+from ringless_models.training_settings import AUTO
 from ringless_server.db import schema
+from ringless_server.db.schema import EVERYONE
 from ringless_server.fleet.deployments import check_group
-from ringless_server.fleet.roster import EVERYONE
+from ringless_server.modalities import MODALITIES, SightModality, VoiceModality
 from ringless_server.progress import progress, say
 from ringless_server.registry.fingerprint import fingerprint, weights_mark
 from ringless_server.registry.provenance import Provenance, TrainedModel, inherit
 from ringless_server.study.folder import Study
+from ringless_server.training.detector import retrain_detector
+from ringless_server.training.finder import retrain_finder
+from ringless_server.training.identifier import retrain_identifier
 from ringless_server.training.release import drafting, release
 from ringless_server.training.report import headlines
 from ringless_server.training.request import Request
-from ringless_server.training.sight_parts import retrain_finder, retrain_sight
-from ringless_server.training.sound_parts import retrain_detector, retrain_voice
 from ringless_shared import heap
 from ringless_shared.errors import RinglessError, TooLittleData
 from ringless_shared.io import durable
@@ -56,59 +60,62 @@ def _cut_off(study: Study, options: Options) -> tuple[float, bool]:
     return as_of, False
 
 
-def _tidy(study: Study, made: Provenance) -> None:
+def _tidy(study: Study, provenance: Provenance) -> None:
     """The newest networks' checkpoints stay, so that another --format needs no training."""
     (study.work / _PLAN).unlink()
     for folder in study.work.iterdir():
-        if not any(folder.name.endswith(part.fingerprint) for part in made.parts):
+        if not any(folder.name.endswith(part.fingerprint) for part in provenance.parts):
             shutil.rmtree(folder, ignore_errors=True)
 
 
 def _trainers(
     study: Study, options: Options, as_of: float, draft: Path, work: Path
 ) -> dict[str, Callable[[Provenance], TrainedModel | None]]:
-    """In the order that they run. A recipe, or a weights file, goes to the models that it is for."""
-    sight, voice, asked = study.settings.sight, study.settings.voice, options.only is not None
-    if options.recipe in ("compact", "vgg19"):
-        sight = sight.model_copy(update={"recipe": options.recipe})
-    if options.recipe in ("compact", "kiwinet"):
-        voice = voice.model_copy(update={"recipe": options.recipe})
+    """In the order that they run. A weights file goes to the models that it is for."""
+    sight, voice = (modality(study, options.group, options.recipe) for modality in (SightModality, VoiceModality))
+    asked, parts = options.only is not None, _parts(study, options)
     job = Job(work, progress, options.steps, options.weights, options.format, options.seed)
     request = Request(as_of, draft, options.group, asked, options.fresh)
     plain = replace(job, weights="none" if options.weights == "none" else None)
-    sight_job = plain if voice.recipe == "kiwinet" and sight.recipe == "compact" and not asked else job
-    shared = sight.recipe == "compact" and sight.backbone == study.settings.finder.backbone
+    sight_special, voice_special = (own.settings.recipe not in (AUTO, "compact") for own in (sight, voice))
+    sight_job = plain if voice_special and not sight_special and not asked else job
+    shared = not sight_special and study.settings.sight.backbone == study.settings.finder.backbone
     finder_job = sight_job if shared or asked else plain
-    voice_job = job if voice.recipe == "kiwinet" else replace(job, weights=None)
+    voice_job = job if voice_special or "sight" not in parts else plain
     return {
-        "finder": lambda made: retrain_finder(study, finder_job, request, made),
-        "sight": lambda made: retrain_sight(study, sight_job, sight, request, made),
-        "detector": lambda made: retrain_detector(study, job, request, made.detector),
-        "voice": lambda made: retrain_voice(study, voice_job, voice, request, made.voice),
+        "finder": partial(retrain_finder, study, finder_job, request),
+        "sight": partial(retrain_identifier, sight, sight_job, request),
+        "detector": lambda provenance: retrain_detector(study, job, request, provenance.detector),
+        "voice": partial(retrain_identifier, voice, voice_job, request),
     }
 
 
 def _parts(study: Study, options: Options) -> list[str]:
     """A study that only listens is not told that it has too few pictures."""
-    meant_for = {"vgg19": "sight", "kiwinet": "voice"}.get(options.recipe or "", options.only)
-    if options.only and meant_for != options.only:
-        raise RinglessError(f"recipe {options.recipe} is for the {meant_for} model")
+    meant_for = [modality.part for modality in MODALITIES if options.recipe in (None, AUTO, *modality.recipes)]
+    if not meant_for:
+        names = dict.fromkeys(name for modality in MODALITIES for name in modality.recipes)
+        raise RinglessError(f"there is no recipe {options.recipe}. The recipes are {AUTO}, {', '.join(names)}.")
+    if options.only and len(meant_for) == 1 and options.only not in meant_for:
+        raise RinglessError(f"recipe {options.recipe} is for the {meant_for[0]} model")
     with study.store.connect() as connection:
         check_group(connection, options.group)
         sees, hears = (connection.scalar(select(table.c.id).limit(1)) for table in (schema.pictures, schema.sounds))
-    return [options.only] if options.only else ["finder", "sight"] * bool(sees or not hears) + ["detector", "voice"]
+    if options.only:
+        return [options.only]
+    return ["finder", "sight", "detector", "voice"] if sees or not hears else ["detector", "voice"]
 
 
 def _train(study: Study, options: Options, as_of: float, draft: Path, work: Path) -> tuple[Provenance, bool, list[str]]:
     """Also whether anything was trained, and what stood in the way of the rest."""
-    before = made = inherit(study, draft, options.group)
+    before = provenance = inherit(study, draft, options.group, trials=options.steps is not None)
     trainers, obstacles = _trainers(study, options, as_of, draft, work), []
     for part in _parts(study, options):
         try:
-            made = made.model_copy(update={part: trainers[part](made)})
+            provenance = provenance.model_copy(update={part: trainers[part](provenance)})
         except TooLittleData as error:
             obstacles.append(str(error))
-    return made, made != before, obstacles
+    return provenance, provenance != before, obstacles
 
 
 def help_retrain(study: Study, options: Options) -> None:
@@ -131,14 +138,16 @@ def retrain(study: Study, options: Options) -> tuple[Path, list[str]]:
         as_of, resuming = _cut_off(study, options)
         if resuming:
             say("Resuming the interrupted retrain. What came since it began waits for the next one.")
-        made, trained, obstacles = _train(study, options, distributed.from_leader(lambda: as_of), draft, study.work)
-        if not made.parts and not obstacles:
+        provenance, trained, obstacles = _train(
+            study, options, distributed.from_leader(lambda: as_of), draft, study.work
+        )
+        if not provenance.parts and not obstacles:
             obstacles.append("there is nothing to learn from yet. See `ringless import sounds`.")
         if not trained and obstacles:
             raise RinglessError(" Also, ".join(obstacles))
         if trained:
-            folder, notes = release(study, draft, made), headlines(made)
+            folder, notes = release(study, draft, provenance), headlines(provenance)
         else:
-            folder, notes = study.bundles / str(made.parent), ["Nothing is new since the last retrain."]
-        _tidy(study, made)
+            folder, notes = study.bundles / str(provenance.parent), ["Nothing is new since the last retrain."]
+        _tidy(study, provenance)
     return folder, notes + [f"Not trained: {obstacle}" for obstacle in obstacles]

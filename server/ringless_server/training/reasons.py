@@ -12,10 +12,10 @@ from ringless_server.evidence.names import Names
 from ringless_server.evidence.visit_tags import mark_all_visits
 from ringless_server.fleet.deployments import deployed
 from ringless_server.fleet.roster import belongs, places_of
+from ringless_server.modalities.voice import LEAST_CALLS
 from ringless_server.registry.bundles import known_by_sight, known_by_voice
 from ringless_server.registry.provenance import read_provenance
 from ringless_server.study.folder import Study
-from ringless_server.training.enrol import LEAST_CALLS
 from ringless_shared.records import DUET
 
 
@@ -23,22 +23,22 @@ def reasons_to_retrain(study: Study, group: str) -> list[str]:
     if (name := deployed(study, group)) is None:
         return ["No bundle is deployed."]
     mark_all_visits(study)
-    made, places = read_provenance(study.bundles / name), places_of(study, group)
+    provenance, places = read_provenance(study.bundles / name), places_of(study, group)
     pictures, labels = schema.pictures, schema.labels
     with study.store.connect() as connection:
         names = Names(connection)
         # Without a sight model there are no visits, so tags must speak for themselves.
-        who = labels.c.individual if made.sight else func.coalesce(labels.c.individual, pictures.c.tag)
+        who = labels.c.individual if provenance.sight else func.coalesce(labels.c.individual, pictures.c.tag)
         query = select(who, pictures.c.station, func.count()).select_from(pictures.outerjoin(labels))
-        seen = Counter[str]()
+        pictured = Counter[str]()
         for bird, station, count in connection.execute(query.where(who.is_not(None)).group_by(who, pictures.c.station)):
-            seen[names(bird)] += count * belongs(places, station)
+            pictured[names(bird)] += count * belongs(places, station)
     heard = Counter(
-        one.individual for one in candidates(study, float("inf"), group) if one.individual and one.kind != DUET
+        call.individual for call in candidates(study, float("inf"), group) if call.individual and call.kind != DUET
     )
     reasons = drift(study, name, group)
     for counts, known, least, things in (
-        (seen, known_by_sight(study.bundles / name), LEAST_PER_BIRD, "pictures"),
+        (pictured, known_by_sight(study.bundles / name), LEAST_PER_BIRD, "pictures"),
         (heard, known_by_voice(study.bundles / name), LEAST_CALLS, "calls"),
     ):
         if new := {bird for bird, count in counts.items() if count >= least} - set(map(names, known)):

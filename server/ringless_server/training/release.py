@@ -1,4 +1,4 @@
-"""Making a bundle: one at a time, and visible only once it is whole."""
+"""Writing a bundle: one at a time, and visible only once it is whole."""
 
 import secrets
 import shutil
@@ -13,8 +13,9 @@ from ringless_models.sound.listener import Listener
 from ringless_models.vision.recogniser import Recogniser
 from ringless_server.evaluation.gate import examine
 from ringless_server.fleet.orders import SELFTEST
-from ringless_server.registry.bundles import REPORT, new_draft, next_name, seal
+from ringless_server.registry.bundles import new_draft, next_name, seal
 from ringless_server.registry.provenance import Provenance, companions
+from ringless_server.registry.summary import REPORT
 from ringless_server.study.folder import Study
 from ringless_server.training.report import render_report
 from ringless_shared.errors import RinglessError
@@ -41,21 +42,21 @@ def _self_test(folder: Path) -> SelfTest:
     return SelfTest(probe=probe, outputs=selftest.answers(Recogniser(folder), Listener(folder), probe))
 
 
-def release(study: Study, draft: Path, made: Provenance) -> Path:
+def release(study: Study, draft: Path, provenance: Provenance) -> Path:
     """The gate's decision is in the folder before the folder appears, so no crash leaves a bundle that seems fit."""
     for file in list(draft.iterdir()):
-        if file.name in made.models.needed_files or file in companions(draft):
+        if file.name in provenance.models.needed_files or file in companions(draft):
             with file.open("rb+") as written:
                 durable.flush(written)
         else:
             file.unlink()
     name = next_name(study)
-    durable.write(draft / REPORT, made.model_dump_json(indent=1).encode())
-    seal(study, draft, name, made.models)
+    durable.write(draft / REPORT, provenance.model_dump_json(indent=1).encode())
+    seal(study, draft, name, provenance.models)
     durable.write(draft / SELFTEST, _self_test(draft).model_dump_json().encode())
-    decision = examine(study, draft, made.group)
+    decision = examine(study, draft, provenance.group)
     if decision:
         decision.save(draft)
-    durable.write(draft / "report.html", render_report(name, made, decision).encode())
+    durable.write(draft / "report.html", render_report(name, provenance, decision).encode())
     durable.move(draft, study.bundles / name)
     return study.bundles / name

@@ -1,8 +1,11 @@
 """Telling the user how good a bundle is: a few lines for the terminal, and a page that stands alone."""
 
-from ringless_models.metrics.calibration import LEAST_BIRDS, LEAST_STRANGER_PICTURES, Calibration
-from ringless_models.metrics.sound_figures import FILES_TO_TEST, VoiceFigures
-from ringless_models.training.sight.figures import SightFigures
+from matplotlib.figure import Figure
+
+from ringless_models.metrics.calibration import ENOUGH_STRANGERS, Calibration
+from ringless_models.metrics.identity_figures import Compared, IdentityFigures
+from ringless_models.metrics.rate import Rate
+from ringless_models.metrics.sound_figures import FILES_TO_TEST
 from ringless_server.evaluation.gate import describe
 from ringless_server.html_templates import svg_text, templates
 from ringless_server.registry.decision import Decision
@@ -10,18 +13,39 @@ from ringless_server.registry.provenance import Provenance, TrainedDetector, Tra
 from ringless_shared.protocol.bundle import SoundInput
 
 
-def _weak_evidence(figures: SightFigures | VoiceFigures, things: str, seen: str) -> list[str]:
-    lines = []
-    if not figures.calibration.strangers:
+def _percent(rate: Rate) -> str:
+    low, high = rate.interval
+    return f"{rate.share:.1%} (95% interval {low:.0%} to {high:.0%})"
+
+
+def _beside(other: Compared) -> str:
+    name = f"recipe {other.recipe}" if other.learns else f"with no training, recipe {other.recipe}"
+    stopped = ", so its training was stopped" if other.stopped else ""
+    return f"{name} had {other.top1.share:.1%} against {other.chosen_top1.share:.1%}{stopped}"
+
+
+def _on_identifier(title: str, recipe: str, figures: IdentityFigures, things: str, recorded: str) -> list[str]:
+    naming, strangers = figures.naming, len(figures.calibration.strangers)
+    lines = [
+        f"{title}: {len(figures.trained_on)} individuals, by recipe {recipe}. Of {naming.top1.of} held-out {things}, "
+        f"the nearest match is right for {_percent(naming.top1)}; {naming.named_rightly.share:.1%} are named rightly "
+        f"and {naming.named_wrongly.share:.1%} wrongly."
+    ]
+    if figures.compared:
+        lines.append(f"In top-1 on the same {things}, {'; '.join(map(_beside, figures.compared))}.")
+    if strangers < ENOUGH_STRANGERS:
         lines.append(
-            f"The threshold for unknown is not calibrated, which takes {LEAST_BIRDS} birds, a third of them with "
-            f"{LEAST_STRANGER_PICTURES} {things} in all. It is a cautious guess, and strangers may get names."
+            f"The threshold for unknown is not calibrated well, as only {strangers} of the birds played a stranger. "
+            "It is set high, so that known birds are often called unknown."
         )
     if within_day := [name for name, how in figures.split_otherwise.items() if how != "its own days"]:
         ways = " or ".join(sorted({figures.split_otherwise[name] for name in within_day}))
         lines.append(
-            f"{len(within_day)} birds were not {seen} on two known days and were split by {ways}, which flatters them."
+            f"{len(within_day)} birds were not {recorded} on two known days and were split by {ways}, "
+            "which flatters them."
         )
+    if figures.set_aside:
+        lines.append(f"Set aside {len(figures.set_aside)} {things} whose labels look wrong; the report lists them.")
     return lines
 
 
@@ -43,64 +67,53 @@ def _band(input: SoundInput) -> str:
 def _on_voice(voice: TrainedVoice) -> list[str]:
     lines = []
     for figures in voice.figures:
-        lines.append(
-            f"Voice ({', '.join(figures.kinds)}): {len(figures.trained_on)} individuals. Of {figures.top1.of} held-out "
-            f"calls, the nearest match is right for {figures.top1.share:.1%}; {figures.named_rightly.share:.1%} are "
-            f"named rightly and {figures.named_wrongly.share:.1%} wrongly."
-        )
-        lines += _weak_evidence(figures, "calls", "heard")
-        if figures.set_aside:
-            lines.append(f"Set aside {len(figures.set_aside)} calls whose labels look wrong; the report lists them.")
+        title, recipe = f"Voice ({', '.join(figures.kinds)})", voice.specs[figures.kinds[0]].recipe
+        lines += _on_identifier(title, recipe, figures, "calls", "heard")
     return lines + voice.notes
 
 
-def _cautions(sight: TrainedSight) -> list[str]:
-    figures, accuracy = sight.figures, sight.figures.accuracy
-    lines = _weak_evidence(figures, "pictures", "seen")
+def _on_sight(sight: TrainedSight) -> list[str]:
+    lines, accuracy = (
+        _on_identifier("Sight", sight.spec.recipe, sight.figures, "pictures", "seen"),
+        sight.figures.accuracy,
+    )
     if accuracy.background_alone.interval[0] > 2 / len(accuracy.birds):
         reach = (
-            "Masking keeps it from the model in whole pictures, but not in cropped ones." if sight.spec.masked else ""
+            " Masking keeps it from the model in whole pictures, but not in cropped ones." if sight.spec.masked else ""
         )
         lines.append(
-            f"The background alone tells the bird in {accuracy.background_alone.share:.0%} of pictures. {reach}".strip()
+            f"The background alone tells the bird in {accuracy.background_alone.share:.0%} of pictures.{reach}"
         )
-    if figures.set_aside:
-        lines.append(f"Set aside {len(figures.set_aside)} pictures whose labels look wrong; the report lists them.")
-    return lines
+    return lines + sight.notes
 
 
-def headlines(made: Provenance) -> list[str]:
+def headlines(provenance: Provenance) -> list[str]:
     lines = []
-    if any(part.trial for part in made.parts):
-        lines.append("This is a trial: --steps cut its training short.")
-    if went_on := [name for name, part in (("sight", made.sight), ("voice", made.voice)) if part and part.gone_on]:
-        lines.append(f"The {' and '.join(went_on)} training went on from the last network. --fresh starts anew.")
-    if made.finder:
-        found = made.finder.figures["int8"]
+    if any(part.trial for part in provenance.parts):
+        lines.append("This is a trial: --steps cut its training short. Commands use it only if you name it.")
+    if warm := [
+        name for name, part in (("sight", provenance.sight), ("voice", provenance.voice)) if part and part.warm_starts
+    ]:
         lines.append(
-            f"Finder: F1 {found.f1:.3f} on {found.pictures} pictures held out by {made.finder.split}; "
+            f"The {' and '.join(warm)} model had a warm start from the last. --fresh compares the recipes anew."
+        )
+    if provenance.finder:
+        found = provenance.finder.figures["int8"]
+        lines.append(
+            f"Finder: F1 {found.f1:.3f} on {found.pictures} pictures held out by {provenance.finder.split}; "
             f"{found.crowds_passed} of {found.crowds} crowds passed as one bird."
         )
-        lines += made.finder.notes
-    if made.sight:
-        figures, accuracy = made.sight.figures, made.sight.figures.accuracy
-        lines.append(
-            f"Sight: {len(figures.trained_on)} individuals. Of {accuracy.top1.of} held-out pictures, "
-            f"the nearest match is right for {accuracy.top1.share:.1%}; "
-            f"{accuracy.named_rightly.share:.1%} are named rightly and "
-            f"{accuracy.named_wrongly.share:.1%} wrongly."
-        )
-        lines += _cautions(made.sight) + made.sight.notes
-    if made.detector:
-        lines += _on_detector(made.detector)
-    if made.voice:
-        lines += _on_voice(made.voice)
+        lines += provenance.finder.notes
+    if provenance.sight:
+        lines += _on_sight(provenance.sight)
+    if provenance.detector:
+        lines += _on_detector(provenance.detector)
+    if provenance.voice:
+        lines += _on_voice(provenance.voice)
     return lines
 
 
 def _trade_off(calibration: Calibration) -> str:
-    from matplotlib.figure import Figure
-
     figure = Figure((8, 3.3), layout="constrained")
     against, along = figure.subplots(1, 2)
     thresholds = [point.threshold for point in calibration.curve]
@@ -119,8 +132,12 @@ def _trade_off(calibration: Calibration) -> str:
     return svg_text(figure)
 
 
-def render_report(name: str, made: Provenance, decision: Decision | None) -> str:
+def render_report(name: str, provenance: Provenance, decision: Decision | None) -> str:
     page = templates.get_template("report.html")
     return page.render(
-        name=name, headlines=headlines(made) + describe(decision), trade_off=_trade_off, band=_band, **dict(made)
+        name=name,
+        headlines=headlines(provenance) + describe(decision),
+        trade_off=_trade_off,
+        band=_band,
+        **dict(provenance),
     )

@@ -1,12 +1,21 @@
-"""What each part of a retrain is told, and how it hands its files in."""
+"""What each part of a retrain is told, and its record of how it was set up."""
 
-import shutil
+import hashlib
+from datetime import UTC, datetime
+from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from ringless_models.gallery import HELD_BACK
-from ringless_models.training.identity import WEIGHTS
-from ringless_shared.protocol.bundle import SightSpec, VoiceSpec
+import ringless_models
+import ringless_server
+import ringless_shared
+from ringless_models.training import distributed
+from ringless_models.training.loop import Job
+from ringless_server.registry.fingerprint import weights_mark
+from ringless_server.registry.training_setup import TrainingSetup
+from ringless_shared.frozen import Frozen
+
+_LIBRARIES = ("ringless", "torch", "timm", "onnxruntime", "numpy")
 
 
 class Request(NamedTuple):
@@ -19,14 +28,22 @@ class Request(NamedTuple):
     fresh: bool
 
 
-def weights_of(draft: Path, spec: SightSpec | VoiceSpec) -> Path:
-    return (draft / spec.model).with_suffix(f".{WEIGHTS}")
+def _code() -> str:
+    digest = hashlib.sha256()
+    for package in (ringless_shared, ringless_models, ringless_server):
+        for file in sorted(Path(str(package.__file__)).parent.rglob("*.py")):
+            digest.update(file.read_text(encoding="utf-8").encode())
+    return digest.hexdigest()[:16]
 
 
-def take_files(folder: Path, draft: Path, spec: SightSpec | VoiceSpec) -> None:
-    (draft / f"{HELD_BACK}{spec.gallery}").unlink(missing_ok=True)
-    weights_of(draft, spec).unlink(missing_ok=True)
-    if (folder / WEIGHTS).exists():
-        shutil.copy(folder / WEIGHTS, weights_of(draft, spec))
-    for file in (folder / spec.model, folder / spec.gallery, *folder.glob(f"{HELD_BACK}{spec.gallery}")):
-        shutil.copy(file, draft)
+def setup_of(job: Job, as_of: float, **settings: Frozen) -> TrainingSetup:
+    return TrainingSetup(
+        versions={name: version(name) for name in _LIBRARIES},
+        code=_code(),
+        settings={name: own.model_dump(mode="json") for name, own in settings.items()},
+        seed=job.seed,
+        steps=job.steps,
+        weights=weights_mark(job.weights),
+        processes=distributed.size(),
+        data_until=datetime.fromtimestamp(as_of, UTC).isoformat(timespec="seconds"),
+    )

@@ -1,55 +1,51 @@
-"""Whether a retrain may go on from the last network, which takes a tenth of the time of starting afresh."""
+"""Whether a retrain may continue from the last model, which takes a tenth of the time of starting afresh."""
 
 from pathlib import Path
 
 import numpy as np
 
-from ringless_models.metrics.sound_figures import VoiceFigures
 from ringless_models.training.identity import Start
 from ringless_models.training.sight.figures import SightFigures
-from ringless_server.registry.provenance import TrainedModel
+from ringless_server.registry.provenance import TrainedIdentifier, weights_of
 from ringless_server.registry.training_files import TrainingFiles
 from ringless_server.registry.training_setup import TrainingSetup
 
 MOST_TIMES = 5
-"""Only a rehearsal meets strangers, and a network that goes on for longer comes to name more of them."""
+"""Only a calibration run meets strangers, and a network that is trained for longer comes to name more of them."""
 
 _MOST_GROWTH, _MOST_CORRECTED = 1.5, 0.02
 _SAME = {"settings", "seed", "steps", "weights"}
 
 
 def start_from(
-    before: TrainedModel,
-    figures: SightFigures | VoiceFigures,
-    weights: Path,
-    how: TrainingSetup,
+    before: TrainedIdentifier,
+    folder: Path,
+    setup: TrainingSetup,
     earlier: list[TrainingFiles] | None,
     now: list[TrainingFiles],
 ) -> Start | None:
     """Only for the same birds and settings, with little that is new or corrected since the last fresh start."""
-    if not (before.making and earlier and weights.exists()) or how.steps is not None:
+    spec, figures = next(iter(before.by_kind.values()))
+    weights = weights_of(folder, spec)
+    if not (before.setup and earlier and (weights.exists() or figures.cross_validated)) or setup.steps is not None:
         return None
-    labels = {one.file: one.individual for one in earlier}
-    corrected = sum(labels.get(one.file, one.individual) != one.individual for one in now)
+    labels = {file.file: file.individual for file in earlier}
+    corrected = sum(labels.get(file.file, file.individual) != file.individual for file in now)
     if (
-        before.making.model_dump(include=_SAME) != how.model_dump(include=_SAME)
-        or {one.individual for one in now} != set(figures.trained_on)
+        before.setup.model_dump(include=_SAME) != setup.model_dump(include=_SAME)
+        or {file.individual for file in now} != set(figures.trained_on)
         or len(now) > _MOST_GROWTH * before.fresh_from
         or corrected > _MOST_CORRECTED * len(now)
-        or before.gone_on >= MOST_TIMES
+        or before.warm_starts >= MOST_TIMES
     ):
         return None
-    trained, doubted = {one.file for one in earlier if one.use == "training"}, set(figures.set_aside)
-    masks = (np.array([one.file in files for one in now]) for files in (trained, doubted))
-    return Start(weights, figures.calibration, getattr(figures, "station_left_out", None), *masks)
+    trained, doubted = {file.file for file in earlier if file.use == "training"}, set(figures.set_aside)
+    masks = (np.array([file.file in files for file in now]) for files in (trained, doubted))
+    station_trial = figures.station_left_out if isinstance(figures, SightFigures) else None
+    return Start(spec.recipe, weights, figures.calibration, station_trial, figures.compared, *masks)
 
 
-def descent(
-    before: TrainedModel | None, went_on: bool, earlier: list[TrainingFiles] | None, now: list[TrainingFiles]
-) -> tuple[dict[str, int], list[TrainingFiles]]:
-    """The counts for the new model's record, and all that it and its ancestors have seen."""
-    if not (before and went_on):
-        return {"fresh_from": len(now), "gone_on": 0}, now
-    files = {one.file for one in now}
-    dropped = [one for one in earlier or [] if one.use == "training" and one.file not in files]
-    return {"fresh_from": before.fresh_from, "gone_on": before.gone_on + 1}, dropped + now
+def ancestors_files(earlier: list[TrainingFiles], now: list[TrainingFiles]) -> list[TrainingFiles]:
+    """What the earlier networks trained on and this one's data lacks. The gate must still not test on those."""
+    files = {file.file for file in now}
+    return [file for file in earlier if file.use == "training" and file.file not in files]

@@ -102,11 +102,6 @@ class Models(Frozen):
         others = {part.model for part in (self.finder, self.detector) if part}
         return others | {file for part in identifiers for file in (part.model, part.gallery)}
 
-    @property
-    def least_format(self) -> Literal[1, 2]:
-        """Stations that know only format 1 can still run a bundle with no sound in it."""
-        return 2 if self.detector or self.voices else 1
-
 
 class File(Frozen):
     sha256: Sha256

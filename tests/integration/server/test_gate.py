@@ -20,7 +20,7 @@ from scaffold import KNOWN, altered
 def _with_gallery(study, folder, change, tmp_path, file="gallery.npz"):
     files = {}
     for name in (file, f"{HELD_BACK}{file}"):
-        change(Gallery.load(folder / name)).save(tmp_path / "changed.npz")
+        change(Gallery.load(folder / (name if (folder / name).exists() else file))).save(tmp_path / "changed.npz")
         files[name] = (tmp_path / "changed.npz").read_bytes()
     return altered(study, folder.name, **files)
 
@@ -41,8 +41,8 @@ def test_a_worse_retrain_is_refused_and_used_by_nothing(trained, constructed, ri
     assert deployed(trained) == bad.name
 
     provenance = read_provenance(bad)
-    assert (provenance.parent, provenance.sight.making.seed, provenance.finder.making.seed) == (good.name, 7, 0)
-    assert provenance.sight.making.settings["sight"]["size"] == 64 and len(provenance.sight.making.code) == 16
+    assert (provenance.parent, provenance.sight.setup.seed, provenance.finder.setup.seed) == (good.name, 7, 0)
+    assert provenance.sight.setup.settings["sight"]["size"] == 64 and len(provenance.sight.setup.code) == 16
     assert read_seen(bad, "finder") == read_seen(good, "finder")
     assert all((trained.folder / used.file).exists() for used in read_seen(bad, "sight"))
 
@@ -82,10 +82,13 @@ def test_a_bundle_that_names_anyone_is_worse_and_one_from_an_earlier_release_is_
 
     for file in (*first.glob("*.seen.json"), *first.glob(f"{HELD_BACK}*")):
         file.unlink()
-    assert examine(trained, reckless, "").outcome == "passed", "the same networks, and no fair day"
+    (finding,) = examine(trained, reckless, "").findings
+    assert finding.outcome == "worse" and "names strangers" in finding.text, "that takes no fair day"
+    timid = _with_gallery(trained, first, lambda gallery: replace(gallery, threshold=2), tmp_path)
+    assert examine(trained, timid, "").outcome == "passed", "the same networks, and no fair day"
     with trained.store.begin() as connection:
         connection.exec_driver_sql("UPDATE pictures SET arrived = 9e9 WHERE day = '2025-05-04'")
-    assert examine(trained, reckless, "").outcome == "worse"
+    assert examine(trained, timid, "").outcome == "worse"
 
 
 def test_voices_and_detectors_are_gated_too(heard, constructed, ringless, tmp_path):

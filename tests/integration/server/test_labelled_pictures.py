@@ -4,7 +4,7 @@ import numpy as np
 
 from constructed.pictures import draw_picture
 from ringless_models.vision.recogniser import Recogniser
-from ringless_server.datasets.sight import cut_crops, labelled_pictures
+from ringless_server.datasets.sight import check_pictures, labelled_pictures
 from ringless_server.evidence import label_rule
 from ringless_server.registry.bundles import choose_bundle
 from scaffold import OTHER_TAG, TAG, a_picture, a_read, jpeg, send
@@ -32,10 +32,10 @@ def test_pictures_from_before_any_finder_are_judged_by_the_finder_that_came_late
     assert left_out == {label_rule.TWO_TAGS: 1, label_rule.ONE_SIDE: 1}
     recogniser = Recogniser(choose_bundle(trained, None))
     ours = [picture for picture in labelled if picture.individual == TAG]
-    data = cut_crops(ours, Counter(), recogniser.finder, recogniser.sight.spec.input, True, 99, trained.work)
+    data = check_pictures(ours, Counter(), recogniser.finder, 99)
     kept = {picture.id for picture in data.pictures}
     assert kept <= good
     assert len(kept) >= 6
     for reason in (label_rule.CROWD, label_rule.NO_BIRD, label_rule.OFF_PERCH):
         assert reason in " ".join(data.notes)
-    assert not cut_crops(ours, Counter(), None, recogniser.sight.spec.input, True, 99, trained.work).pictures
+    assert not check_pictures(ours, Counter(), None, 99).pictures

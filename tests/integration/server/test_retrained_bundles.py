@@ -14,7 +14,6 @@ from ringless_server.imports.pictures import import_pictures
 from ringless_server.registry.bundles import all_bundles, choose_bundle
 from ringless_server.registry.provenance import read_provenance
 from ringless_server.registry.training_files import read_seen
-from ringless_server.training.request import weights_of
 from ringless_server.training.warm_start import start_from
 
 
@@ -75,12 +74,12 @@ def test_a_little_new_data_gets_a_warm_start_and_a_new_bird_does_not(trained, co
     import_pictures(trained, [draw_season(tmp_path / "more", 0, birds, [date(2025, 7, 1)], 1)])
     ringless("retrain", "--only", "sight", "--study", trained.folder)
     after = read_provenance(folder := choose_bundle(trained, None)).sight
-    assert (after.gone_on, after.fresh_from) == (1, before.fresh_from)
+    assert (after.warm_starts, after.fresh_from) == (1, before.fresh_from)
     assert after.figures.calibration.threshold >= before.figures.calibration.threshold - 1e-6
     assert Recogniser(folder).gallery.threshold == pytest.approx(after.figures.calibration.threshold)
 
     files = read_seen(folder, "sight")
-    facts = after, after.figures, weights_of(folder, after.spec), after.making, files
+    facts = after, folder, after.setup, files
     assert start_from(*facts, files) is not None
     assert start_from(*facts, [files[0]._replace(file="new", individual="new"), *files]) is None
     assert (

@@ -49,13 +49,24 @@ def test_each_sex_gets_its_own_int8_network_and_lamda_gallery(study, ringless, t
     assert "is for the voice" in ringless("retrain", "--only", "sight", "--recipe", "kiwinet", *here, fails=True)
     said = ringless("retrain", "--only", "voice", "--recipe", "kiwinet", "--weights", "none", "--steps", 1, *here)
     assert "Voice (female)" in said and "Voice (male)" in said and "KiwiNet with LAMDA" in said
-    folder = choose_bundle(study, None)
+    folder = choose_bundle(study, "1")
     models = {spec.model for spec in bundle.verify(folder, None).voices.values()}
     assert len(models) == 2
     assert any(
         weights.data_type == onnx.TensorProto.INT8 for weights in onnx.load(folder / models.pop()).graph.initializer
     )
-    ringless("census", tmp_path / "calls.csv", "--cropped", "--method", "lamda", "--csv", tmp_path / "out.csv", *here)
+    ringless(
+        "census",
+        tmp_path / "calls.csv",
+        "--cropped",
+        "--method",
+        "lamda",
+        "--csv",
+        tmp_path / "out.csv",
+        "--bundle",
+        1,
+        *here,
+    )
     rows = table(tmp_path / "out.csv")
     males, females = ({row["nearest"] for row in rows if row["kind"] == sex} for sex in ("male", "female"))
     assert len(rows) == 16 and males and females and not males & females

@@ -83,4 +83,4 @@ def test_a_retrain_under_torchrun_makes_one_bundle(tmp_path):
         import_pictures(study, files, cropped=True, individual=f"bird {bird}")
     said = _torchrun("-m", "ringless_server", "retrain", "--steps", 3, "--weights", "none", "--study", study.folder)
     (folder,) = all_bundles(study)
-    assert said.count("its report is") == 1 and read_provenance(folder).sight.making.processes == 2
+    assert said.count("its report is") == 1 and read_provenance(folder).sight.setup.processes == 2

@@ -86,9 +86,9 @@ def test_training_resumed_in_mid_stage_ends_as_if_unbroken(tmp_path, monkeypatch
 def test_any_timm_backbone_can_be_named(backbone, tmp_path, ringless):
     study = _cropped_study(tmp_path, backbone=backbone)
     ringless("retrain", "--weights", "none", "--steps", 2, "--study", study.folder)
-    assert Recogniser(choose_bundle(study, None)).identify(open_picture(tmp_path / "0-0.jpg"), cropped=True)
+    assert Recogniser(choose_bundle(study, "1")).identify(open_picture(tmp_path / "0-0.jpg"), cropped=True)
     assert "no finder" in ringless(
-        "find", tmp_path / "0-0.jpg", "--csv", tmp_path / "x.csv", "--study", study.folder, fails=True
+        "find", tmp_path / "0-0.jpg", "--csv", tmp_path / "x.csv", "--bundle", 1, "--study", study.folder, fails=True
     )
 
 

@@ -76,8 +76,8 @@ def test_the_threshold_holds_for_strangers_that_it_has_not_seen(birds):
     assert 0.03 < np.mean(accepted) < 0.08
 
 
-def test_too_few_birds_give_no_strangers():
-    for birds, expected in ((7, 0), (9, 90)):
+def test_a_third_of_the_birds_play_strangers_if_two_are_left_to_learn_from():
+    for birds, expected in ((2, 0), (3, 30), (9, 90)):
         names = _flock(birds, 30)[1]
         assert choose_strangers(names, np.ones(len(names), bool), 0).sum() == expected
 

@@ -1,17 +1,20 @@
 """Recipe `compact` for sight: a small embedding network, trained with a cosine margin, and a gallery."""
 
+import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ringless_models.gallery import Gallery, build_gallery
-from ringless_models.splits import Origins
-from ringless_models.training import augment
+from ringless_models.splits import Origins, spread
+from ringless_models.training import augment, distributed
 from ringless_models.training.backbones import load_backbone, start_from_file
 from ringless_models.training.loading import Batches, Example
-from ringless_models.training.loop import Job
+from ringless_models.training.loop import Job, adamw, best_device, fit
 from ringless_models.training.margin import BATCH, MarginNetwork, MarginTraining
+from ringless_models.training.sight.recipe import SightRecipe
 from ringless_models.training_settings import SightSettings
 from ringless_models.vision.preprocessing import GREY, to_input
 from ringless_shared.protocol.bundle import Preprocessing
@@ -21,6 +24,8 @@ _TRANSFORMER_RATE = 1e-4
 _EPOCHS = 150
 _FEWEST_STEPS, _MOST_STEPS = 600, 12_000
 _FULL_RATE_PICTURES = 800
+_PILOT_STEPS, _PILOT_SIZE, _PILOT_PICTURES = 200, 64, 1000
+_CONFUSED_WITH_MIRROR = 0.3
 
 
 class Embedder(MarginNetwork):
@@ -65,17 +70,38 @@ def augmented(pixels: np.ndarray, random: Generator, grey: float) -> np.ndarray:
     return augment.hide_patch(pixels, random) if random.random() < 0.3 else pixels
 
 
-class CompactRecipe:
+def _batches(
+    crops: np.ndarray, origins: Origins, training: np.ndarray, shape: Preprocessing, side_view: bool
+) -> Batches:
+    owns = [
+        np.flatnonzero(training & (origins.individuals == name)) for name in np.unique(origins.individuals[training])
+    ]
+    # Colour is worth keeping unless some cameras cannot see it.
+    grey = 0.3 if has_infrared(crops) else 0.03
+
+    def draw(random: Generator, _: int) -> Example:
+        # Every bird is drawn equally often, however often it came to the feeder.
+        bird, mirrored = random.integers(len(owns)), random.integers(2)
+        view = np.ascontiguousarray(crops[random.choice(owns[bird])][:, :: -1 if mirrored else 1])
+        return to_input(augmented(view, random, grey)[None], shape)[0], 2 * bird + (0 if side_view else mirrored)
+
+    return Batches(draw, BATCH)
+
+
+def _rate(network: Embedder, pictures: int) -> float:
+    convolutional = any(isinstance(layer, nn.BatchNorm2d) for layer in network.backbone.modules())
+    # With few pictures, large steps wipe out what the backbone knew before.
+    return (_RATE if convolutional else _TRANSFORMER_RATE) * min(1, pictures / _FULL_RATE_PICTURES) ** 0.5
+
+
+class CompactRecipe(SightRecipe):
     mirror = True
     most_per_bird = 600
 
     def __init__(self, settings: SightSettings) -> None:
-        self._settings = settings
+        self._settings, self.side_view = settings, settings.side_view
         self.input = Preprocessing(width=settings.size, height=settings.size, own_levels=True)
         self._training = MarginTraining("the sight model")
-
-    def validating(self, crops: np.ndarray, origins: Origins, validation: np.ndarray) -> np.ndarray:
-        return validation
 
     def train(
         self,
@@ -84,30 +110,48 @@ class CompactRecipe:
         origins: Origins,
         training: np.ndarray,
         validation: np.ndarray,
-        rehearsal: bool,
+        calibrating: bool,
     ) -> Embedder:
+        steps = self._settings.steps or np.clip(_EPOCHS * len(crops) // BATCH, _FEWEST_STEPS, _MOST_STEPS)
+        if self.side_view is None:
+            enough = bool(job.cut(steps) >= _FEWEST_STEPS)
+            self.side_view = enough and self._mirror_is_the_same_bird(job, crops, origins, training, validation)
         names = np.unique(origins.individuals[training])
-        owns = [np.flatnonzero(training & (origins.individuals == name)) for name in names]
         torch.manual_seed(job.seed)
         network = Embedder(self._settings, job.weights, len(names))
-
-        # Colour is worth keeping unless some cameras cannot see it.
-        grey = 0.3 if has_infrared(crops) else 0.03
-
-        def draw(random: Generator, _: int) -> Example:
-            # Every bird is drawn equally often, however often it came to the feeder.
-            bird, mirrored = random.integers(len(names)), random.integers(2)
-            view = np.ascontiguousarray(crops[random.choice(owns[bird])][:, :: -1 if mirrored else 1])
-            variant = 0 if self._settings.side_view else mirrored
-            return to_input(augmented(view, random, grey)[None], self.input)[0], 2 * bird + variant
-
-        steps = self._settings.steps or np.clip(_EPOCHS * len(crops) // BATCH, _FEWEST_STEPS, _MOST_STEPS)
-        convolutional = any(isinstance(layer, nn.BatchNorm2d) for layer in network.backbone.modules())
-        # With few pictures, large steps wipe out what the backbone knew before.
-        caution = min(1, len(crops) / _FULL_RATE_PICTURES) ** 0.5
-        rate = (_RATE if convolutional else _TRANSFORMER_RATE) * caution
-        self._training.run(job, network, names, Batches(draw, BATCH), steps, rate, rehearsal)
+        batches = _batches(crops, origins, training, self.input, self.side_view)
+        self._training.run(job, network, names, batches, steps, _rate(network, len(crops)), calibrating)
         return network
+
+    def _mirror_is_the_same_bird(
+        self, job: Job, crops: np.ndarray, origins: Origins, training: np.ndarray, validation: np.ndarray
+    ) -> bool:
+        """A short run on small crops tries to tell each bird from its mirror image, and is tested on other days.
+
+        It succeeds for a face or a back with uneven markings. It cannot for birds that are seen from either side.
+        """
+        some = np.flatnonzero(training)[spread(origins.individuals[training], _PILOT_PICTURES)]
+        tested = np.flatnonzero(validation)[spread(origins.individuals[validation], _PILOT_PICTURES)]
+        size, names = min(_PILOT_SIZE, self._settings.size), np.unique(origins.individuals[some])
+        shape = self.input.model_copy(update={"width": size, "height": size})
+        small, unseen = (
+            np.stack([cv2.resize(crops[row], (size, size), interpolation=cv2.INTER_AREA) for row in rows])
+            for rows in (some, tested)
+        )
+        torch.manual_seed(job.seed)
+        network = Embedder(self._settings.model_copy(update={"size": size}), job.weights, len(names))
+        batches = _batches(small, origins[some], np.ones(len(some), bool), shape, side_view=False)
+        optimiser = adamw(network, _rate(network, len(crops)))
+        fit(job, "a test of mirror images", network, optimiser, batches, network.loss, _PILOT_STEPS)
+
+        @torch.no_grad()
+        def confused() -> float:
+            embeddings = network.neck(network(torch.from_numpy(to_input(unseen, shape)).to(best_device())))
+            birds = np.searchsorted(names, origins.individuals[tested]).clip(max=len(names) - 1)
+            cosines = (functional.normalize(network.centres, dim=2)[birds.tolist()] * embeddings[:, None]).sum(2)
+            return float(cosines.argmax(1).float().mean())
+
+        return distributed.from_leader(confused) > _CONFUSED_WITH_MIRROR
 
     def gallery(self, network: nn.Module, embeddings: np.ndarray, origins: Origins) -> Gallery:
         return build_gallery(embeddings, origins.individuals, origins.days)

@@ -1,23 +1,22 @@
 """What a retrain measures about a sight model, on pictures that it never trained on."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from ringless_models.gallery import Gallery
 from ringless_models.metrics import sight_checks
-from ringless_models.metrics.calibration import Calibration
+from ringless_models.metrics.identity_figures import IdentityFigures, Naming, StationTrial
 from ringless_models.metrics.rate import Rate
-from ringless_models.splits import spread
-from ringless_models.training.identity import StationTrial, nearest_names
+from ringless_models.splits import Origins, spread
+from ringless_models.training.candidate import Learnt
 from ringless_models.vision.pictures import jpeg_text
 from ringless_models.vision.sight import Sight
 from ringless_shared.frozen import Frozen
+from ringless_shared.protocol.bundle import Preprocessing
 
-_PROBED = 300
-_SHOWN = 12
+_PROBED = 200
+_MISTAKES_SHOWN, _HEAT_MAPS = 12, 4
 
 
 class Example(Frozen):
@@ -31,85 +30,76 @@ class Example(Frozen):
     beside: str
 
 
-class Accuracy(Frozen):
-    top1: Rate
-    float_top1: Rate
-    named_rightly: Rate
-    named_wrongly: Rate
+class Accuracy(Naming):
+    """The probes are on the validation days, where the unaltered pictures have the top-1 `unaltered`."""
+
+    unaltered: Rate | None = None
     far_and_blurred: Rate
     without_legs: Rate
     background_alone: Rate
-    birds: dict[str, Rate]
-    confusions: list[tuple[str, str, int]]
     mistakes: list[Example]
     heat_maps: list[Example]
 
 
-class SightFigures(Frozen):
-    trained_on: dict[str, int]
+class SightFigures(IdentityFigures):
     training_days: list[str]
     validation_days: list[str]
-    split_otherwise: dict[str, str]
     accuracy: Accuracy
-    calibration: Calibration
     station_left_out: StationTrial | None
-    set_aside: list[str]
+    side_view: bool | None = None
+
+    @property
+    def naming(self) -> Naming:
+        return self.accuracy
 
 
 @dataclass(frozen=True)
 class Crops:
-    """`backdrop` gives a crop's background with the bird hidden."""
+    """`pixels` gives every crop at an input's size. `backdrop` gives one crop's background, with the bird hidden."""
 
-    pixels: np.ndarray
     files: list[str]
-    backdrop: Callable[[int], np.ndarray]
+    origins: Origins
+    pixels: Callable[[Preprocessing], np.ndarray]
+    backdrop: Callable[[int, Preprocessing], np.ndarray]
 
 
-def measure(
-    sight: Sight,
-    gallery: Gallery,
-    crops: Crops,
-    individuals: np.ndarray,
-    embeddings: np.ndarray,
-    validation: np.ndarray,
-    float_top1: Rate,
-) -> Accuracy:
-    nearest, scores = nearest_names(gallery, embeddings)
-    right, named, tested = nearest == individuals, scores >= gallery.threshold, np.flatnonzero(validation)
-    probed = tested[spread(individuals[tested], _PROBED)]
+def measure(sight: Sight, learnt: Learnt, crops: Crops, naming: Naming) -> Accuracy:
+    gallery, embeddings, pixels = learnt.gallery, learnt.embedded.plain, crops.pixels(sight.spec.input)
+    validated, individuals = learnt.validated.known, crops.origins.individuals
+    probed = validated[spread(validated.individuals, _PROBED)]
 
     def probe(views: Iterable[np.ndarray]) -> Rate:
-        return Rate.count(nearest_names(gallery, sight.embed_all(views))[0] == individuals[probed])
+        nearest = np.array(gallery.names)[gallery.scores(sight.embed_all(views)).argmax(1)]
+        return probed.rate(nearest == probed.individuals)
 
-    def example(one: int, beside: np.ndarray) -> Example:
+    def example(row: int, nearest: str, score: float, beside: np.ndarray) -> Example:
         return Example(
-            file=crops.files[one],
-            individual=individuals[one],
-            nearest=nearest[one],
-            score=scores[one],
-            picture=jpeg_text(crops.pixels[one]),
+            file=crops.files[row],
+            individual=individuals[row],
+            nearest=nearest,
+            score=score,
+            picture=jpeg_text(pixels[row]),
             beside=jpeg_text(beside),
         )
 
-    def lookalike(one: int) -> np.ndarray:
-        theirs = np.flatnonzero((individuals == nearest[one]) & ~validation)
-        return crops.pixels[theirs[(gallery.looks(embeddings[theirs]) @ gallery.looks(embeddings[one])).argmax()]]
+    def lookalike(row: int, nearest: str) -> np.ndarray:
+        theirs = np.flatnonzero((individuals == nearest) & learnt.training)
+        return pixels[theirs[(gallery.looks(embeddings[theirs]) @ gallery.looks(embeddings[row])).argmax()]]
 
-    wrong, good = tested[~right[tested]], tested[right[tested]]
-    pairs = Counter(zip(individuals[wrong].tolist(), nearest[wrong].tolist(), strict=True))
+    wrong, good = learnt.reported[~learnt.reported.right], validated[validated.right]
+    wrong, good = wrong[np.argsort(-wrong.scores)[:_MISTAKES_SHOWN]], good[spread(good.individuals, _HEAT_MAPS)]
     return Accuracy(
-        top1=Rate.count(right[tested]),
-        float_top1=float_top1,
-        named_rightly=Rate.count((named & right)[tested]),
-        named_wrongly=Rate.count((named & ~right)[tested]),
-        far_and_blurred=probe(sight_checks.far_and_blurred(crops.pixels[one]) for one in probed),
-        without_legs=probe(sight_checks.without_legs(crops.pixels[one]) for one in probed),
-        background_alone=probe(crops.backdrop(one) for one in probed),
-        birds={name: Rate.count(right[validation & (individuals == name)]) for name in gallery.names},
-        confusions=[(*pair, count) for pair, count in pairs.most_common(20)],
-        mistakes=[example(one, lookalike(one)) for one in wrong[np.argsort(-scores[wrong])][:_SHOWN]],
+        **dict(naming),
+        unaltered=validated.top1,
+        far_and_blurred=probe(sight_checks.far_and_blurred(pixels[row]) for row in probed.rows),
+        without_legs=probe(sight_checks.without_legs(pixels[row]) for row in probed.rows),
+        background_alone=probe(crops.backdrop(row, sight.spec.input) for row in probed.rows),
+        mistakes=[
+            example(row, nearest, score, lookalike(row, nearest))
+            for row, nearest, score in zip(wrong.rows, wrong.nearest, wrong.scores, strict=True)
+        ],
         heat_maps=[
-            example(one, sight_checks.heat_map(sight, gallery, crops.pixels[one]))
-            for one in good[spread(individuals[good], _SHOWN // 2)]
+            example(row, nearest, score, sight_checks.heat_map(sight, gallery, pixels[row]))
+            for row, nearest, score in zip(good.rows, good.nearest, good.scores, strict=True)
         ],
     )

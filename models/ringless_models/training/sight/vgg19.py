@@ -17,6 +17,7 @@ from ringless_models.training import augment, distributed
 from ringless_models.training.backbones import start_from_file, vgg19_features
 from ringless_models.training.loading import Batches, Example
 from ringless_models.training.loop import Job, best_device, fit, load_state, save_state
+from ringless_models.training.sight.recipe import SightRecipe
 from ringless_models.training_settings import SightSettings
 from ringless_models.vision.preprocessing import to_input
 from ringless_shared.protocol.bundle import Preprocessing
@@ -67,8 +68,7 @@ def augmented(pixels: np.ndarray, random: Generator, flips: bool) -> np.ndarray:
     return augment.degrade(pixels, random, int(random.choice([0, 1, 1, 1, 1, 2])))
 
 
-class Vgg19Recipe:
-    mirror = False
+class Vgg19Recipe(SightRecipe):
     most_per_bird = 2 * (TRAINING_PER_BIRD + VALIDATION_PER_BIRD)
 
     def __init__(self, settings: SightSettings) -> None:
@@ -94,7 +94,7 @@ class Vgg19Recipe:
         origins: Origins,
         training: np.ndarray,
         validation: np.ndarray,
-        rehearsal: bool,
+        calibrating: bool,
     ) -> Vgg19:
         names = np.unique(origins.individuals[training])
         labels = np.searchsorted(names, origins.individuals)
@@ -133,7 +133,7 @@ class Vgg19Recipe:
                 optimiser.load_state_dict(state["optimiser"])
             elif state["phase"]:
                 network.load_state_dict(load_state(best))
-            stage = f"{'the rehearsal' if rehearsal else 'VGG19'} with {kind.__name__}, epoch {state['epoch']}"
+            stage = f"{'the calibration run' if calibrating else 'VGG19'} with {kind.__name__}, epoch {state['epoch']}"
             epoch = replace(job, folder=job.folder / "epoch")
             fit(
                 epoch,

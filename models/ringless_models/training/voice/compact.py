@@ -17,6 +17,7 @@ from ringless_models.training.loading import Batches, Example
 from ringless_models.training.loop import Job
 from ringless_models.training.margin import BATCH, MarginNetwork, MarginTraining
 from ringless_models.training.voice.calls import Calls
+from ringless_models.training.voice.recipe import VoiceRecipe
 from ringless_models.training.voice.sound_shape import sound_input
 from ringless_models.training_settings import SoundSettings, VoiceSettings
 from ringless_shared.protocol.bundle import SoundInput, VoiceSpec
@@ -126,7 +127,7 @@ class _Windows:
         return self._window(label, random), label
 
 
-class CompactVoiceRecipe:
+class CompactVoiceRecipe(VoiceRecipe):
     size = 80
 
     def __init__(self, settings: VoiceSettings) -> None:
@@ -136,12 +137,12 @@ class CompactVoiceRecipe:
         """A window is a third of a call, and at most 2.6 s: a few syllables of a warbler or of a kiwi."""
         return sound_input(shape, 250, 0.032)
 
-    def train(self, job: Job, spec: VoiceSpec, calls: Calls, rehearsal: bool) -> VoiceNetwork:
+    def train(self, job: Job, spec: VoiceSpec, calls: Calls, calibrating: bool) -> VoiceNetwork:
         windows = _Windows(calls, spec, job)
         torch.manual_seed(job.seed)
         network = VoiceNetwork(len(windows.names))
         steps = self._settings.steps or np.clip(_STEPS_A_BIRD * len(windows.names), _FEWEST_STEPS, _MOST_STEPS)
-        self._training.run(job, network, windows.names, Batches(windows, BATCH + _STRAYS), steps, _RATE, rehearsal)
+        self._training.run(job, network, windows.names, Batches(windows, BATCH + _STRAYS), steps, _RATE, calibrating)
         return network
 
     def gallery(self, embeddings: np.ndarray, origins: Origins) -> Gallery:

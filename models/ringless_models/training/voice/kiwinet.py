@@ -17,6 +17,7 @@ from ringless_models.training.backbones import start_from_file, vgg19_features
 from ringless_models.training.loading import Batches, Example
 from ringless_models.training.loop import Job, best_device, fit
 from ringless_models.training.voice.calls import Calls, mixed, stratified
+from ringless_models.training.voice.recipe import VoiceRecipe
 from ringless_models.training.voice.sound_shape import sound_input
 from ringless_models.training_settings import SoundSettings, VoiceSettings
 from ringless_shared.protocol.bundle import SoundInput, VoiceSpec
@@ -72,7 +73,9 @@ def _optimiser(network: KiwiNet, rate: float, job: Job) -> torch.optim.Optimizer
     return torch.optim.SGD(network.parameters(), rate, MOMENTUM, fused=True)
 
 
-class KiwiNetRecipe:
+class KiwiNetRecipe(VoiceRecipe):
+    clip = False
+
     def __init__(self, settings: VoiceSettings) -> None:
         self._settings = settings
         self.size = settings.kiwinet_size
@@ -82,7 +85,7 @@ class KiwiNetRecipe:
         spec = sound_input(shape, 900, 0.032)
         return spec.model_copy(update={"window": 4 * spec.hop, "low": 0.0, "high": spec.rate / 2})
 
-    def train(self, job: Job, spec: VoiceSpec, calls: Calls, rehearsal: bool) -> KiwiNet:
+    def train(self, job: Job, spec: VoiceSpec, calls: Calls, calibrating: bool) -> KiwiNet:
         names, birds = np.unique(calls.origins.individuals, return_inverse=True)
         torch.manual_seed(job.seed)
         network = KiwiNet(len(names), len(calls), job.weights).to(best_device())
@@ -113,7 +116,7 @@ class KiwiNetRecipe:
             named = functional.cross_entropy(network.classifier(features), labels[which])
             return ALPHA * named + (1 - ALPHA) * clustering_loss(features, labels[which], network.latest, labels)
 
-        stage = "the rehearsal" if rehearsal else "KiwiNet"
+        stage = "the calibration run" if calibrating else "KiwiNet"
         optimiser = _optimiser(network, FIRST_RATE, job)
         steps = job.cut(FIRST_EPOCHS * -(-pool // FIRST_BATCH))
         fit(job, stage, network, optimiser, Batches(draw, FIRST_BATCH), network_loss, steps, lambda *_: 1)

@@ -1,0 +1,37 @@
+"""How large a picture the `pretrained` recipe may take, so that the slowest station needs under 2 s for it."""
+
+from ringless_server.db.schema import EVERYONE
+from ringless_server.fleet.roster import Station, stations_of
+from ringless_server.study.folder import Study
+
+SIZES = 168, 224, 252, 336
+"""Multiples of the backbone's 14-pixel patches. They take 3.4, 6.1, 7.9 and 15.4 billion multiplications."""
+
+_USUAL = 224
+_LARGEST_BY_BOARD = {
+    "Raspberry Pi 5": 336,
+    "Raspberry Pi Compute Module 5": 336,
+    "Raspberry Pi 4": 252,
+    "Raspberry Pi Compute Module 4": 252,
+    "Raspberry Pi": 168,
+}
+"""By the start of the board's name. These are estimates from each processor's speed, and were not timed on a Pi."""
+
+
+def _largest_for(station: Station) -> int:
+    """A station that has not named its board may be the slowest. One that is no Pi is taken for a computer."""
+    board = station.heartbeat.versions.get("board") if station.heartbeat else None
+    if board is None:
+        return SIZES[0]
+    return next((size for start, size in _LARGEST_BY_BOARD.items() if board.startswith(start)), SIZES[-1])
+
+
+def largest_size(study: Study, group: str) -> int:
+    with study.store.connect() as connection:
+        stations = [station for station in stations_of(connection) if group in (EVERYONE, station.group)]
+    return min((_largest_for(station) for station in stations if not station.revoked), default=SIZES[-1])
+
+
+def input_size(crop_side: float, largest: int) -> int:
+    """Enlarging a small crop helps up to the backbone's usual size. Beyond that it takes a crop with more detail."""
+    return min(largest, max(size for size in SIZES if size <= max(_USUAL, 1.1 * crop_side)))
