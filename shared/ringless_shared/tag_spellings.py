@@ -17,11 +17,24 @@ def _bare(text: str) -> str:
     return re.sub(r"^(=\"|['*]|0X)|\"$", "", unicodedata.normalize("NFKC", text).strip().upper())
 
 
+def _from_64_bits(text: str) -> str:
+    """Some readers write all of an ISO tag's bits in hexadecimal, and the smart nest box writes them backwards."""
+    bits = f"{int(text, 16):064b}"
+    for ordered in (bits, bits[::-1]):
+        # The flag for an animal, 15 bits that are unused, 10 for the country or maker, and 38 for the number.
+        if ordered.startswith("1" + "0" * 15) and 0 < (country := int(ordered[16:26], 2)) < 1000:
+            return f"{country:03d}{int(ordered[26:], 2):012d}"
+    return text
+
+
 def whole_tag(text: str) -> str | None:
-    """The one spelling of an undamaged tag. Oregon RFID's 64-bit tags keep their four digits and sixteen."""
+    """The one spelling of an undamaged tag. A 64-bit tag that is not an ISO one keeps its reader's spelling."""
     text = _bare(text)
-    if match := re.fullmatch(r"([0-9]{4})[_ ]?([0-9]{16})", text):
-        return f"{match[1]}_{match[2]}" if int(match[2]) else None
+    if match := re.fullmatch(r"([0-9]{4})(?:[_ ]?([0-9]{16})|[_ ]([0-9]{12}))", text):  # Oregon RFID's
+        number = match[2] or match[3]
+        return f"{match[1]}_{number}" if int(number) else None
+    if re.fullmatch(r"[0-9A-F]{16}", text) and (not text.isdigit() or text.endswith("0001")):
+        return _from_64_bits(text)
     if _GROUPED.fullmatch(text):
         text = re.sub(r"\D", "", re.sub(r"[.,]0{1,2}$", "", text))
     elif re.fullmatch(r"[0-9A-F]{2}([ :-][0-9A-F]{2}){4}", text):
@@ -46,7 +59,7 @@ def repaired_tag(text: str, known: Collection[str]) -> str:
     bare = _bare(text)
     bare = re.sub(r"\D", "", re.sub(r"[.,]0{1,2}$", "", bare)) if _GROUPED.fullmatch(bare) else bare
     if not _NUMBER.fullmatch(bare):
-        raise RinglessError(f"{text!r} is not a tag")
+        raise RinglessError(f"{text[:60]!r} is not a tag")
     number = Decimal(bare.replace(",", "."))
     shown = len(number.as_tuple().digits)
     if number != number.to_integral_value() or shown < _LEAST_DIGITS:
@@ -54,7 +67,7 @@ def repaired_tag(text: str, known: Collection[str]) -> str:
     readings = _readings(int(number))
     # In scientific notation, digits that are not shown may have been rounded away.
     certain = len(readings) == 1 and shown >= len(str(int(number)))
-    if len(fitting := readings if certain else readings & set(known)) == 1:
+    if len(fitting := readings if certain else {tag for tag in readings if tag in known}) == 1:
         return fitting.pop()
     if len(readings) > 1 and shown >= len(str(int(number))):
         raise RinglessError(f"a spreadsheet made {text} of one of {', '.join(sorted(readings)[:4])}")
@@ -70,9 +83,10 @@ def read_tags(texts: Collection[str], known: Collection[str]) -> tuple[dict[str,
             refused[text] = f"a spreadsheet has rounded a tag to {tags.pop(text)}"
         elif text not in tags and not text.strip("0_. "):
             refused[text] = f"{text!r} is a reader's noise, and no tag"
-    for text in (one for one in texts if one not in tags and one not in refused):
+    whole = {*known, *tags.values()}
+    for text in (text for text in texts if text not in tags and text not in refused):
         try:
-            repaired[text] = repaired_tag(text, {*known, *tags.values()})
+            repaired[text] = repaired_tag(text, whole)
         except RinglessError as error:
             refused[text] = str(error)
     return tags | repaired, repaired, refused

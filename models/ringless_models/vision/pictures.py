@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ringless_shared.errors import RinglessError
 
@@ -16,10 +16,10 @@ MAX_PIXELS = 80_000_000
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Path, content: bytes | None = None) -> Iterator[Image.Image]:
     too_large = RinglessError(f"{path} has more than {MAX_PIXELS:,} pixels")
     try:
-        with Image.open(path) as picture:
+        with Image.open(path if content is None else io.BytesIO(content)) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise too_large
             yield picture
@@ -27,13 +27,18 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise RinglessError(f"{path} does not exist") from None
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise too_large from None
+    except UnidentifiedImageError:
+        raise RinglessError(f"{path} is damaged or not a picture") from None
     except (OSError, SyntaxError, ValueError) as error:
         raise RinglessError(f"{path} is damaged or not a picture ({error})") from None
 
 
-def open_picture(path: Path, at_least: int | None = None) -> Image.Image:
-    """Upright RGB. With `at_least`, a JPEG may come smaller, and sooner, but with no side under that."""
-    with _opened(path) as picture:
+def open_picture(path: Path, at_least: int | None = None, content: bytes | None = None) -> Image.Image:
+    """Upright RGB. With `at_least`, a JPEG may come smaller, and sooner, but with no side under that.
+
+    `content` is the file's, where that has been read already.
+    """
+    with _opened(path, content) as picture:
         if at_least:
             picture.draft("RGB", (at_least, at_least))
         ImageOps.exif_transpose(picture, in_place=True)

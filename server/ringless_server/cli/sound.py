@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ringless_server.cli.data import DateOrder, Relabel, checked_name, imports, summarise
+from ringless_server.cli.imports import DateOrder
 from ringless_server.cli.options import (
     BundleName,
     Cropped,
@@ -21,71 +21,6 @@ from ringless_server.cli.options import (
 from ringless_shared.errors import RinglessError
 
 app = command_group()
-
-Kind = Annotated[str | None, typer.Option(help="Of them all, such as male or female.")]
-
-
-def _kind(text: str | None) -> str | None:
-    from ringless_shared.io.media_lists import kind_name
-
-    return kind_name(text or "", "--kind")
-
-
-@imports.command()
-def calls(
-    paths: Annotated[list[Path], typer.Argument(help="CSV lists, or folders with a folder per bird.")],
-    individual: Annotated[str | None, typer.Option(help="Label them all so.")] = None,
-    kind: Kind = None,
-    date_order: DateOrder = None,
-    relabel: Relabel = False,
-    cropped: Annotated[bool, typer.Option("--cropped", hidden=True)] = True,
-    study: StudyFolder = None,
-) -> None:
-    """Import files that are one call each, with their labels, for the voice model."""
-    from ringless_server.imports.calls import import_calls
-
-    name = checked_name(individual) if individual else None
-    summarise(import_calls(open_study(study), paths, name, _kind(kind), date_order, relabel), "calls")
-
-
-@imports.command()
-def background(
-    folders: Annotated[list[Path], typer.Argument(help="Folders with a folder per site.")], study: StudyFolder = None
-) -> None:
-    """Import sound with no calls in it, which is mixed into the calls so that no place gives a bird away."""
-    from ringless_server.imports.calls import import_background
-
-    summarise(import_background(open_study(study), folders), "backgrounds")
-
-
-@imports.command()
-def sounds(
-    paths: Annotated[
-        list[Path], typer.Argument(help="Folders with a folder per kind, or recordings with Raven or Audacity tables.")
-    ],
-    kind: Kind = None,
-    relabel: Relabel = False,
-    study: StudyFolder = None,
-) -> None:
-    """Import examples for the detector. The kind `noise` is for sound with no call."""
-    from ringless_server.imports.examples import import_examples
-
-    summarise(import_examples(open_study(study), paths, _kind(kind), relabel), "sounds")
-
-
-@imports.command()
-def nests(
-    table: Annotated[Path, typer.Argument(help="A CSV with station, sex, start, end and individual.")],
-    date_order: DateOrder = None,
-    study: StudyFolder = None,
-) -> None:
-    """Import who lives at each recorder, which labels the calls heard there."""
-    from ringless_server.imports.nests import import_nests
-
-    count, unheard = import_nests(open_study(study), table, date_order)
-    print(f"Imported {count} periods of birds at their nests.")
-    if unheard:
-        print(f"The study has no station or recorder called {', '.join(unheard)} yet.")
 
 
 @app.command()

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from ringless_server.cli.data import imports
 from ringless_server.cli.options import Cropped, StudyFolder, command_group, open_study
 from ringless_shared.errors import RinglessError
 
@@ -122,16 +121,3 @@ def personalise(
 
     file = Path(station) if Path(station).is_file() else open_study(study).folder / "stations" / f"{station}.toml"
     print(f"Wrote {personalise(target, file, output)}. It holds the station's passwords until its first boot.")
-
-
-@imports.command()
-def card(
-    path: Annotated[Path, typer.Argument(help="A USB stick that has visited stations, or a card's data partition.")],
-    station: Annotated[str | None, typer.Option(help="For a card that does not say whose it is.")] = None,
-    study: StudyFolder = None,
-) -> None:
-    """Import what stations with no network collected. A stick then carries receipts and the bundle back."""
-    from ringless_server.imports.cards import import_card
-
-    for line in import_card(open_study(study), path, station):
-        print(line, flush=True)

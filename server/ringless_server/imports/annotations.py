@@ -11,18 +11,19 @@ from pydantic import ValidationError
 
 from ringless_models.vision.outlines import Outline, RunLengths, trace_run_lengths
 from ringless_shared.errors import RinglessError, explain
-from ringless_shared.io.tables import read_table, read_text
+from ringless_shared.io.tables import AS_USUAL, TableOptions, read_table
+from ringless_shared.io.text import read_text
 
 Annotated = dict[str, tuple[list[Outline], tuple[int, int] | None]]
 """By file name: the outlines, and the size of the picture that they were drawn on, where stated."""
 
 
-def read_annotations(path: Path) -> tuple[Annotated, list[str]]:
+def read_annotations(path: Path, options: TableOptions = AS_USUAL) -> tuple[Annotated, list[str]]:
     """The outlines, and notes on what was left out."""
     try:
         if path.suffix.lower() == ".csv":
-            return _via(_via_table(path))
-        data = json.loads(read_text(path))
+            return _via(_via_table(path, options))
+        data = json.loads(read_text(path, options.encoding))
         if "images" in data and "annotations" in data:
             return _coco(data)
         return _via(list(data.get("_via_img_metadata", data).values()))
@@ -42,27 +43,27 @@ def _around(polygons: list[list[float]]) -> tuple[float, float, float, float]:
 
 
 def _coco(data: dict[str, Any]) -> tuple[Annotated, list[str]]:
-    categories = {str(one["id"]): str(one["name"]) for one in data.get("categories") or []}
-    used = {str(one.get("category_id")) for one in data["annotations"]}
+    categories = {str(category["id"]): str(category["name"]) for category in data.get("categories") or []}
+    used = {str(annotation.get("category_id")) for annotation in data["annotations"]}
     # Where there is a category called bird, the others are not birds; otherwise they are taken for species.
     birds = {key for key in used if categories.get(key, "").strip().lower() in ("bird", "birds")} or used
     outlines = defaultdict(list)
-    for one in data["annotations"]:
-        if str(one.get("category_id")) not in birds:
+    for annotation in data["annotations"]:
+        if str(annotation.get("category_id")) not in birds:
             continue
-        shape = one.get("segmentation") or []
+        shape = annotation.get("segmentation") or []
         polygons = (
             trace_run_lengths(RunLengths(size=shape["size"], counts=shape["counts"]))
             if isinstance(shape, dict)
             else [part for part in shape if len(part) >= 6]
         )
-        if one.get("bbox"):
-            left, top, width, height = map(float, one["bbox"])
+        if annotation.get("bbox"):
+            left, top, width, height = map(float, annotation["bbox"])
             box = left, top, left + width, top + height
         else:
             box = _around(polygons)
-        outlines[str(one["image_id"])].append(
-            Outline(box=box, polygons=polygons, sure=not int(one.get("iscrowd") or 0))
+        outlines[str(annotation["image_id"])].append(
+            Outline(box=box, polygons=polygons, sure=not int(annotation.get("iscrowd") or 0))
         )
     if orphans := set(outlines) - {str(image["id"]) for image in data["images"]}:
         raise ValueError(f"an annotation is for image {min(orphans)}, which is not listed")
@@ -75,9 +76,9 @@ def _coco(data: dict[str, Any]) -> tuple[Annotated, list[str]]:
     return annotated, notes + ([f"Left out as not birds: {', '.join(left_out)}."] if left_out else [])
 
 
-def _via_table(path: Path) -> list[dict[str, Any]]:
+def _via_table(path: Path, options: TableOptions) -> list[dict[str, Any]]:
     entries = []
-    for _, row in read_table(path, ["region_shape_attributes"]):
+    for _, row in read_table(path, ["region_shape_attributes"], options):
         shape = json.loads(row["region_shape_attributes"] or "{}")
         name = row["#filename"] if "#filename" in row else row["filename"]
         entries.append({"filename": name, "regions": [{"shape_attributes": shape}] if shape else []})

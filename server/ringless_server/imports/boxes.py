@@ -1,21 +1,21 @@
 """`ringless import boxes`."""
 
 from functools import partial
+from itertools import batched
 from pathlib import Path
-
-from sqlalchemy import select
 
 from ringless_models.vision.outlines import Outline
 from ringless_models.vision.pictures import picture_size
 from ringless_server.db import schema
-from ringless_server.db.store import put
+from ringless_server.imports.account import Account
 from ringless_server.imports.annotations import read_annotations
-from ringless_server.imports.media import AT_ONCE, Summary, take_pictures
-from ringless_server.parallel import batched, successes
+from ringless_server.imports.picture_files import AT_ONCE, copy_pictures, store_picture
+from ringless_server.imports.run import DEFAULTS, ImportOptions, importing
+from ringless_server.parallel import successes
 from ringless_server.progress import progress
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
-from ringless_shared.io.folders import walk
+from ringless_shared.io.folders import PICTURES, walk
 from ringless_shared.io.media_lists import Listed
 from ringless_shared.io.media_names import read_name
 
@@ -24,10 +24,10 @@ def _locate(name: str, annotations: Path, pictures: Path | None) -> Path:
     relative = Path(name.replace("\\", "/"))
     beside = annotations.parent
     roots = [pictures] if pictures else [beside, beside / annotations.stem, beside / "images"]
-    choices = [root / part for part in (relative, relative.name) for root in roots]
-    if found := next((path for path in choices if path.is_file()), None):
+    candidates = [root / part for part in (relative, relative.name) for root in roots]
+    if found := next((path for path in candidates if path.is_file()), None):
         return found
-    raise RinglessError(f"{choices[0]} does not exist. Give the pictures' folder with --pictures.")
+    raise RinglessError(f"{candidates[0]} does not exist. Give the pictures' folder with --pictures.")
 
 
 def _checked(
@@ -48,26 +48,38 @@ def _checked(
     return Listed(path, None, *read_name(path.stem)[1:])
 
 
-def import_boxes(study: Study, paths: list[Path], pictures: Path | None = None) -> Summary:
-    """A picture's outlines replace those imported for it before."""
-    files = [(file, *read_annotations(file)) for file in walk(paths, {".json"})]
-    if not any(annotated for _, annotated, _ in files):
-        raise RinglessError(f"there are no outlined pictures in {', '.join(map(str, paths))}")
-    summary, birds, table = Summary(), 0, schema.outlines
-    for file, annotated, notes in files:
-        summary.notes += notes
-        named = progress(annotated.items(), "Importing outlines", len(annotated))
-        for some in batched(successes(partial(_checked, file, pictures), named, summary.skipped), AT_ONCE):
-            outlines = {item.path: own for (_, (own, _)), item in some}
-            taken = take_pictures(study, [item for _, item in some], False, summary.skipped)
-            with study.store.begin() as connection:
-                for item, row, _ in taken:
-                    new = [outline.model_dump(mode="json") for outline in outlines[item.path]]
-                    old = connection.scalar(
-                        select(table.c.birds).where(table.c.picture == row["id"], table.c.source == "person")
-                    )
-                    put(connection, table, {"picture": row["id"], "source": "person", "birds": new})
-                    summary.count(new != old)
-                    birds += len(new)
-    summary.notes.append(f"They hold {birds} birds.")
-    return summary
+def import_boxes(
+    study: Study, paths: list[Path], pictures: Path | None = None, options: ImportOptions = DEFAULTS
+) -> Account:
+    """A picture's outlines replace those imported for it before, but not those that a person drew in a review."""
+    with importing(study, "outlined pictures", paths, options) as run:
+        account, birds = run.account, 0
+
+        def pass_over(path: Path) -> None:
+            if path.suffix.lower() not in PICTURES:
+                account.pass_over(path)
+
+        files = [(file, *read_annotations(file, options)) for file in walk(paths, {".json"}, pass_over=pass_over)]
+        if not any(annotated for _, annotated, _ in files):
+            raise account.nothing_in(paths, "outlined pictures")
+        for file, annotated, notes in files:
+            account.notes += notes
+            named = progress(annotated.items(), "Importing outlines", len(annotated))
+            checked = successes(partial(_checked, file, pictures), named, account.skipped)
+            for batch in batched(checked, AT_ONCE, strict=False):
+                outlines = {item.path: own for (_, (own, _)), item in batch}
+                copies = copy_pictures(run, [item for _, item in batch])
+                with run.step() as change:
+                    for copy in copies:
+                        store_picture(run, change, copy, cropped=False)
+                        key = {"picture": copy.key, "source": "person"}
+                        new = [outline.model_dump(mode="json") for outline in outlines[copy.item.path]]
+                        old = (change.get(schema.outlines, **key) or {}).get("birds")
+                        if old not in (None, new) and change.get(schema.reviewed, id=copy.key):
+                            account.skipped.append(f"{copy.item.path} keeps the boxes that a person drew in a review")
+                            continue
+                        change.set(schema.outlines, key, {"birds": new})
+                        account.count_file(new != old)
+                        birds += len(new)
+        account.notes.append(f"They hold {birds} birds.")
+        return account

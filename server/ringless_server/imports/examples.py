@@ -5,18 +5,19 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 from ringless_server.db.schema import NOISE
-from ringless_server.imports.media import Summary
+from ringless_server.imports.account import Account, counted
+from ringless_server.imports.run import DEFAULTS, ImportOptions, importing
 from ringless_server.imports.selections import Marks, read_selections
-from ringless_server.imports.sound_files import amend, measure, take_sound
+from ringless_server.imports.sound_files import SoundFacts, amend, measure, take_sound
 from ringless_server.parallel import successes
 from ringless_server.progress import progress
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.io.folders import SOUNDS, walk
 from ringless_shared.io.media_lists import kind_name
+from ringless_shared.io.tables import TableOptions
 from ringless_shared.records import ANY_CALL, DUET
 
 _TABLES = frozenset({".txt", ".tsv", ".csv"})
@@ -27,8 +28,11 @@ def _named_for(table: Path) -> str:
     return _TABLE_ENDING.sub("", table.stem.casefold(), count=1)
 
 
-def _tables_in(folder: Path) -> dict[Path, Marks]:
-    """The selections for each of a folder's recordings that a table there is named for, or names."""
+def _tables_in(options: TableOptions, used: set[Path], folder: Path) -> dict[Path, Marks]:
+    """The selections for each of a folder's recordings that a table there is named for, or names.
+
+    The tables that gave them are added to `used`.
+    """
     files = [file for file in sorted(folder.iterdir()) if not file.name.startswith(".")]
     sounds = {
         name.casefold(): file for file in files if file.suffix.lower() in SOUNDS for name in (file.stem, file.name)
@@ -37,12 +41,13 @@ def _tables_in(folder: Path) -> dict[Path, Marks]:
     for table in (file for file in files if file.suffix.lower() in _TABLES):
         own = sounds.get(_named_for(table))
         if own or "selections" in table.name.lower():
-            for name, marks in read_selections(table).items():
+            for name, marks in read_selections(table, options).items():
                 if not (sound := sounds.get(Path(name or "").stem.casefold()) if name else own):
                     raise RinglessError(
                         f"{table} is for {name or 'a recording of its own name'}, which is not beside it"
                     )
                 found[sound] |= marks
+                used.add(table)
     return dict(found)
 
 
@@ -55,54 +60,64 @@ def _folder_kind(file: Path, root: Path, several: bool) -> str | None:
     return kind if folders or several or kind in ("male", "female", DUET, NOISE) else None
 
 
-def _recordings(root: Path, tables_in: Callable[[Path], dict[Path, Marks]]) -> dict[Path, Path]:
+def _recordings(
+    root: Path, tables_in: Callable[[Path], dict[Path, Marks]], options: TableOptions, others: list[Path]
+) -> dict[Path, Path]:
     """Each with the path that its folders count from. A table stands for the recordings that it describes."""
     if not (root.is_file() and root.suffix.lower() in _TABLES):
-        return dict.fromkeys(walk([root], SOUNDS), root)
-    named = {Path(name).stem.casefold() for name in read_selections(root) if name} | {_named_for(root)}
+        return dict.fromkeys(walk([root], SOUNDS, pass_over=others.append), root)
+    named = {Path(name).stem.casefold() for name in read_selections(root, options) if name} | {_named_for(root)}
     return {file: file for file in tables_in(root.parent) if named & {file.stem.casefold(), file.name.casefold()}}
 
 
-def _facts(marks: Marks | None, kind: str | None, folder_kind: str | None) -> dict[str, Any]:
+def _facts(marks: Marks | None, kind: str | None, folder_kind: str | None) -> SoundFacts:
     if marks is None:
         return {"kind": kind or folder_kind, "selections": None}
     usual = kind or (folder_kind if folder_kind in ("male", "female") else ANY_CALL)
-    calls = sorted([start, end, its or usual] for start, end, its in marks if its != NOISE)
-    return {"kind": None if calls else NOISE, "selections": calls or None}
+    calls = sorted((start, end, marked or usual) for start, end, marked in marks if marked != NOISE)
+    return {"kind": None if calls else NOISE, "selections": [list(call) for call in calls] or None}
 
 
-def import_examples(study: Study, paths: list[Path], kind: str | None = None, relabel: bool = False) -> Summary:
+def import_examples(
+    study: Study, paths: list[Path], kind: str | None = None, relabel: bool = False, options: ImportOptions = DEFAULTS
+) -> Account:
     """A recording with a table takes its kinds from there, and a corrected table replaces the old one.
 
     Otherwise `kind`, or else its folder, says what a recording holds.
     """
-    tables_in = cache(_tables_in)
-    # A mistake in any table stops the import before it has taken anything.
-    examples = {
-        file: _facts(tables_in(file.parent).get(file), kind, _folder_kind(file, base, len(paths) > 1))
-        for root in paths
-        for file, base in _recordings(root, tables_in).items()
-    }
-    if not examples:
-        raise RinglessError(f"there are no recordings in or beside {', '.join(map(str, paths))}")
-    summary, kinds = Summary(), Counter[str]()
-    with study.store.connect() as connection:
+    with importing(study, "sounds", paths, options) as run:
+        account, kinds, tables, others = run.account, Counter[str](), set[Path](), list[Path]()
+        tables_in = cache(partial(_tables_in, options, tables))
+        # A mistake in any table stops the import before it has taken anything.
+        examples = {
+            file: _facts(tables_in(file.parent).get(file), kind, _folder_kind(file, base, len(paths) > 1))
+            for root in paths
+            for file, base in _recordings(root, tables_in, options, others).items()
+        }
+        for other in others:
+            if other not in tables:
+                account.pass_over(other)
+        if not examples:
+            raise account.nothing_in(paths, "recordings")
         files = progress(examples, "Importing sounds", len(examples))
-        for file, sound in successes(partial(measure, study, "example"), files, summary.skipped):
+        for file, sound in successes(partial(measure, study, "example"), files, account.skipped):
             facts = examples[file]
             try:
                 if not any(facts.values()):
                     raise RinglessError(f"{file} has no table and is in no kind's folder; --kind NAME gives it one")
-                row, new = take_sound(study, connection, sound, facts["kind"] or "marked", **facts)
-                if facts["kind"] not in (None, row["kind"]) and not relabel:
+                held, new = take_sound(run, sound, facts["kind"] or "marked", facts)
+                if facts["kind"] not in (None, held["kind"]) and not relabel:
                     raise RinglessError(
-                        f"{file} is already {row['kind'] or 'marked by a table'}; --relabel changes that"
+                        f"{file} is already {held['kind'] or 'marked by a table'}; --relabel changes that"
                     )
-                amend(connection, row, facts)
+                with run.step() as change:
+                    amend(change, sound, facts)
             except RinglessError as error:
-                summary.skipped.append(str(error))
+                account.skipped.append(str(error))
                 continue
-            summary.count(new)
-            kinds.update([its for _, _, its in facts["selections"]] if facts["selections"] else [facts["kind"]])
-    summary.notes.append(f"They hold: {', '.join(f'{count} {name}' for name, count in sorted(kinds.items()))}.")
-    return summary
+            account.count_file(new)
+            kinds.update([str(call[2]) for call in facts["selections"] or []] or [str(facts["kind"])])
+        account.notes.append(f"They hold: {', '.join(f'{count} {name}' for name, count in sorted(kinds.items()))}.")
+        if tables:
+            account.notes.append(f"Their calls are marked by {counted(len(tables), 'table')}.")
+        return account

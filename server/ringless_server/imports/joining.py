@@ -1,16 +1,18 @@
 """Labelling a camera's pictures from a separate logger's reads, by their times."""
 
 from collections import Counter
-from typing import Any
+from itertools import batched
 
 import numpy as np
-from sqlalchemy import Connection, select
+from sqlalchemy import select
 
+from ringless_server.curation.changes import Change
 from ringless_server.db import schema
-from ringless_server.db.changed_days import touch
-from ringless_server.db.store import add_new
+from ringless_server.evidence.names import Names
+from ringless_server.imports.labelling import BY_A_PERSON
 from ringless_server.imports.media import day_and_time
-from ringless_server.study.folder import Study
+from ringless_server.imports.picture_files import AT_ONCE
+from ringless_server.imports.run import ImportRun
 from ringless_shared.errors import RinglessError
 
 WITHIN_SECONDS = 2
@@ -23,30 +25,42 @@ _TRIED = 300
 def tag_at(moment: float, starts: np.ndarray, ends: np.ndarray, tags: np.ndarray) -> tuple[str | None, str]:
     """The one tag that was read on both sides of a moment, or why there is none."""
     near = (ends >= moment - WITHIN_SECONDS) & (starts <= moment + WITHIN_SECONDS)
-    seen = set(tags[near])
-    if len(seen) != 1:
-        return None, "two tags were read" if seen else "no tag was read"
+    nearby = set(tags[near])
+    if len(nearby) != 1:
+        return None, "two tags were read" if nearby else "no tag was read"
     if starts[near].min() <= moment <= ends[near].max():
-        return str(seen.pop()), ""
+        return str(nearby.pop()), ""
     return None, "the tag was read on one side only"
 
 
 def likeliest_offset(moments: np.ndarray, reads: np.ndarray) -> tuple[int, float, np.ndarray]:
     """The seconds to add that put most pictures beside a read, the share of them, and the share at each offset."""
-    votes, some = np.zeros(2 * _FURTHEST_OFFSET + 1), moments[:: 1 + len(moments) // _TRIED]
-    for moment in some:
+    votes, sample = np.zeros(2 * _FURTHEST_OFFSET + 1), moments[:: 1 + len(moments) // _TRIED]
+    for moment in sample:
         near = reads[slice(*np.searchsorted(reads, [moment - _FURTHEST_OFFSET + 2, moment + _FURTHEST_OFFSET - 2]))]
         steps = np.rint(near - moment).astype(int) + _FURTHEST_OFFSET
         votes[np.unique([steps - 1, steps, steps + 1])] += 1
     best = np.flatnonzero(votes == votes.max())
-    return int(best[len(best) // 2]) - _FURTHEST_OFFSET, votes.max() / len(some), votes / len(some)
+    return int(best[len(best) // 2]) - _FURTHEST_OFFSET, votes.max() / len(sample), votes / len(sample)
 
 
-def join_by_time(
-    study: Study, connection: Connection, taken: dict[str, float], station: str, offset: float
-) -> list[str]:
-    """`taken` has each picture's time by its camera. Joining again, with another offset, replaces the labels."""
-    reads, pictures, labels = schema.reads.c, schema.pictures, schema.labels
+def _label(change: Change, names: Names, picture: str, tag: str | None, relabel: bool) -> str:
+    """Returns why the picture keeps another label, if it does."""
+    held = change.get(schema.labels, picture=picture)
+    if held and held["source"] != "tag":
+        if tag is None or names(str(held["individual"])) == names(tag):
+            return ""
+        if held["source"] == BY_A_PERSON:
+            return "keep the label that a person gave them, although another bird's tag was read"
+        if not relabel:
+            return "keep the label that they had, although another bird's tag was read; --relabel gives them the tag"
+    change.set(schema.labels, {"picture": picture}, {"individual": tag, "source": "tag"} if tag else None)
+    return ""
+
+
+def join_by_time(run: ImportRun, taken: dict[str, float], station: str, offset: float, relabel: bool) -> None:
+    """`taken` has each picture's time by its camera. Joining again, with another offset, replaces the tags' labels."""
+    study, connection, reads = run.study, run.connection, schema.reads.c
     if not taken:
         raise RinglessError("no picture has a time in its name or its EXIF, so none can be joined with reads")
     moments = np.array(sorted(taken.values())) + offset
@@ -72,24 +86,19 @@ def join_by_time(
             f"--clock-offset {offset + better:g} {share:.0%} would. They are imported, and none has been labelled. "
             "Check the clocks and run this again."
         )
-    reach, outcomes = np.maximum.accumulate(ends), Counter[str]()
-    for key, moment in taken.items():
-        this, when = pictures.c.id == key, day_and_time(study.zone, study.local(moment + offset), True)
-        before: Any = connection.execute(select(*pictures.c["station", "day"]).where(this)).one()
-        touch(connection, [before, (station, when["day"])])
-        connection.execute(
-            pictures.update().where(this, pictures.c.trigger == "import").values(station=station, **when)
-        )
-        connection.execute(labels.delete().where(labels.c.picture == key, labels.c.source == "tag"))
-        near = slice(
-            np.searchsorted(reach, when["utc"] - WITHIN_SECONDS),
-            np.searchsorted(starts, when["utc"] + WITHIN_SECONDS, "right"),
-        )
-        tag, why = tag_at(when["utc"], starts[near], ends[near], tags[near])
-        add_new(connection, labels, [{"picture": key, "individual": tag, "source": "tag"}] * bool(tag))
-        outcomes[why] += 1
-    notes = [f"{count} have no label, since {why}." for why, count in outcomes.items() if why]
-    return [
-        f"Labelled {outcomes['']} by the reads at {station}, with the camera's clock moved by {offset:g} s.",
-        *notes,
-    ]
+    reach, outcomes, names = np.maximum.accumulate(ends), Counter[str](), Names(connection)
+    for batch in batched(taken.items(), AT_ONCE, strict=False):
+        with run.step() as change:
+            for picture, by_camera in batch:
+                utc = by_camera + offset
+                if (change.get(schema.pictures, id=picture) or {}).get("trigger") == "import":
+                    change.set(schema.pictures, {"id": picture}, {**day_and_time(study.zone, study.local(utc), True)})
+                near = slice(
+                    np.searchsorted(reach, utc - WITHIN_SECONDS), np.searchsorted(starts, utc + WITHIN_SECONDS, "right")
+                )
+                tag, why = tag_at(utc, starts[near], ends[near], tags[near])
+                kept = _label(change, names, picture, tag, relabel)
+                outcomes[kept if tag else f"have no label, since {why}"] += 1
+    notes = run.account.notes
+    notes.append(f"Labelled {outcomes['']} by the reads at {station}, with the camera's clock moved by {offset:g} s.")
+    notes += [f"{count} {outcome}." for outcome, count in outcomes.items() if outcome]

@@ -6,7 +6,8 @@ from pathlib import Path, PureWindowsPath
 
 from ringless_shared.errors import RinglessError
 from ringless_shared.io.media_lists import kind_name
-from ringless_shared.io.tables import read_number, read_table, read_text
+from ringless_shared.io.tables import AS_USUAL, TableOptions, read_number, read_table
+from ringless_shared.io.text import read_text
 
 Marks = set[tuple[float, float, str | None]]
 """Starts, ends and kinds. A set, since Raven lists a selection once for each view."""
@@ -22,8 +23,8 @@ def _mark(start: float, end: float, kind: str, place: str) -> tuple[float, float
     return start, end, kind_name(kind, place)
 
 
-def _raven(path: Path) -> dict[str | None, Marks]:
-    rows = read_table(path, [_BEGIN, _END])
+def _raven(path: Path, options: TableOptions) -> dict[str | None, Marks]:
+    rows = read_table(path, [_BEGIN, _END], options)
     column = next((name for name in _KIND_COLUMNS if any(row.get(name) for _, row in rows)), "")
     files = [PureWindowsPath(row.get("begin_file") or row.get("begin_path", "")).name or None for _, row in rows]
     marks: dict[str | None, Marks] = defaultdict(set)
@@ -39,11 +40,11 @@ def _raven(path: Path) -> dict[str | None, Marks]:
     return marks or {None: set()}
 
 
-def read_selections(path: Path) -> dict[str | None, Marks]:
+def read_selections(path: Path, options: TableOptions = AS_USUAL) -> dict[str | None, Marks]:
     """By the sound file that the table names, or None. A text that is neither kind of table gives nothing."""
-    text = read_text(path)
+    text = read_text(path, options.encoding)
     if re.search(r"begin[ _-]time", text[:10_000], re.IGNORECASE):
-        return _raven(path)
+        return _raven(path, options)
     if not text.strip():
         raise RinglessError(f"{path} is empty. Export it again, or put a recording with no calls in a folder noise.")
     # A spreadsheet may have saved it with quotes or commas.

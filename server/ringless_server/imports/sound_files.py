@@ -3,21 +3,40 @@
 import hashlib
 import shutil
 import time
+from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict, cast
 
-from sqlalchemy import Connection, select
+from sqlalchemy import select
 
 from ringless_models.sound.files import MAX_CLIP_SECONDS, pieces
+from ringless_server.curation.changes import Change
 from ringless_server.db import schema
-from ringless_server.db.changed_days import touch
-from ringless_server.imports.media import safe_name
+from ringless_server.imports.media import copy_path, is_lost, mark_regained
+from ringless_server.imports.run import ImportRun
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.io import durable
 
 
+class SoundFacts(TypedDict, total=False):
+    """The columns of a sound's record that an import may set. Each of `selections` is a start, an end and a kind."""
+
+    day: date | None
+    utc: float | None
+    station: str | None
+    site: str | None
+    kind: str | None
+    song: str | None
+    start: float
+    end: float
+    selections: list[list[float | str]] | None
+
+
 class Measured(NamedTuple):
+    """`key` is the sound's id in the study."""
+
     path: Path
     purpose: str
     sha256: str
@@ -39,36 +58,28 @@ def measure(study: Study, purpose: str, path: Path) -> Measured:
     return Measured(path, purpose, sha256, key, seconds)
 
 
-def take_sound(
-    study: Study, connection: Connection, sound: Measured, folder: str, **facts: Any
-) -> tuple[dict[str, Any], bool]:
-    """The sound's row, and whether it is new. One that is already there is left as it is."""
-    (path, purpose, sha256, key, seconds), sounds = sound, schema.sounds
-    if beyond := [start for start, _, _ in facts.get("selections") or [] if start > seconds]:
-        raise RinglessError(f"{path} ends before its table's call at {beyond[0]:g} s")
-    if old := connection.execute(select(sounds).where(sounds.c.id == key)).first():
-        return old._asdict(), False
-    name = f"{safe_name(path.stem)}_{sha256[:12]}.{safe_name(path.suffix.lower())}"
-    row: dict[str, Any] = facts | {
-        "id": key,
-        "purpose": purpose,
-        "imported": True,
-        "seconds": seconds,
-        "sha256": sha256,
-        "size": path.stat().st_size,
-        "path": f"_imported/{purpose}s/{safe_name(folder)}/{name}",
-    }
-    with path.open("rb") as source, durable.drafting(study.media / row["path"]) as copy:
-        shutil.copyfileobj(source, copy)
-    connection.execute(sounds.insert().values(row | {"arrived": time.time()}))
-    touch(connection, [(row.get("station"), row.get("day"))])
-    # Reading the next file may take minutes, and stations must be able to write meanwhile.
-    connection.commit()
-    return row, True
+def take_sound(run: ImportRun, sound: Measured, folder: str, facts: SoundFacts) -> tuple[SoundFacts, bool]:
+    """What the study then holds of it, and whether it is new. One that is there already only regains a lost file."""
+    sounds = schema.sounds
+    if beyond := [float(call[0]) for call in facts.get("selections") or [] if float(call[0]) > sound.seconds]:
+        raise RinglessError(f"{sound.path} ends before its table's call at {beyond[0]:g} s")
+    held = run.connection.execute(select(sounds).where(sounds.c.id == sound.key)).first()
+    if held and not is_lost(run.study, held.path, held.arrived):
+        return cast(SoundFacts, held._asdict()), False
+    path = held.path if held else copy_path(sound.path, sound.sha256, f"{sound.purpose}s", folder)
+    if not run.options.dry_run:
+        with sound.path.open("rb") as source, durable.drafting(run.study.media / path) as copy:
+            shutil.copyfileobj(source, copy)
+    with run.step() as change:
+        if held:
+            mark_regained(change.connection, sounds, sound.key)
+        else:
+            file = {"sha256": sound.sha256, "size": sound.path.stat().st_size, "path": path, "arrived": time.time()}
+            amend(
+                change, sound, {**facts, **file, "purpose": sound.purpose, "imported": True, "seconds": sound.seconds}
+            )
+        return cast(SoundFacts, change.get(sounds, id=sound.key)), True
 
 
-def amend(connection: Connection, row: dict[str, Any], facts: dict[str, Any]) -> None:
-    if changes := {name: value for name, value in facts.items() if row[name] != value}:
-        connection.execute(schema.sounds.update().where(schema.sounds.c.id == row["id"]).values(changes))
-        touch(connection, ((one["station"], one["day"]) for one in (row, row | changes)))
-        connection.commit()
+def amend(change: Change, sound: Measured, facts: Mapping[str, object]) -> None:
+    change.set(schema.sounds, {"id": sound.key}, dict(facts))

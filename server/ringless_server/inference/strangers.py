@@ -15,8 +15,9 @@ from sqlalchemy import select
 from ringless_models.vision.pictures import jpeg_text, open_picture
 from ringless_models.vision.recogniser import Recogniser
 from ringless_models.vision.tracking import Track, Tracker, mean_look
-from ringless_server.curation.birds import label
+from ringless_server.curation.birds import bird_named
 from ringless_server.curation.changes import changing
+from ringless_server.curation.group_naming import Named, name_group
 from ringless_server.curation.questions import PRIORITY
 from ringless_server.db import schema
 from ringless_server.db.changed_days import NOWHERE, UNDATED
@@ -166,25 +167,20 @@ def find_candidates(study: Study) -> list[list[StrangerVisit]]:
     return candidates
 
 
-def name_candidate(study: Study, number: int, individual: str, without: list[int]) -> int:
-    """Returns how many pictures were labelled. Naming a candidate again replaces the name."""
+def name_candidate(study: Study, number: int, individual: str, without: list[int]) -> Named:
+    """Naming a candidate again replaces the name."""
     candidates = json.loads((study.folder / _LIST).read_text()) if (study.folder / _LIST).exists() else []
     if not 1 <= number <= len(candidates):
         raise RinglessError(f"there is no candidate {number}. Run `ringless strangers` and open its page.")
     visits = dict(enumerate(candidates[number - 1], 1))
     if missing := set(without) - set(visits):
         raise RinglessError(f"candidate {number} has no visit {min(missing)}")
-    labels = schema.labels
+    others = [picture for visit in set(without) for picture in visits.pop(visit)]
+    if not visits:
+        raise RinglessError(f"that leaves candidate {number} no visit to name")
     with changing(study) as change:
-        for picture in (picture for visit in without for picture in visits[visit]):
-            if (change.get(labels, picture=picture) or {}).get("source") == "person":
-                change.set(labels, {"picture": picture}, None)
-        label(
-            change,
-            labels,
-            (picture for visit, pictures in visits.items() if visit not in without for picture in pictures),
-            individual,
-        )
+        bird, members = bird_named(change, individual), [picture for own in visits.values() for picture in own]
+        named = name_group(change, schema.labels, members, bird, others)
         change.set(schema.reviewed, {"id": _key(candidates[number - 1])}, {})
-        change.text = f"Named {len(visits) - len(set(without))} visits {individual}"
-    return sum(len(pictures) for visit, pictures in visits.items() if visit not in without)
+        change.text = f"Named {len(visits)} visits {bird}"
+    return named

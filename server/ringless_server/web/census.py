@@ -136,6 +136,6 @@ def name(job: str, given: NameBird, dashboard: TheDashboard, author: Author) -> 
     known = dashboard.snapshot.overview.birds
     with dashboard.study.store.connect() as connection:
         bird = bird_named(Change(connection), given.individual, known)
-    count = name_cluster(dashboard.study, dashboard.jobs.folder(job) / _TABLE, given.number, bird, author)
+    count = name_cluster(dashboard.study, dashboard.jobs.folder(job) / _TABLE, given.number, bird, author).labelled
     dashboard.refresh()
     return Done(text=f"Named {count} calls {bird}")

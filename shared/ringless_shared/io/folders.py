@@ -1,7 +1,7 @@
 """Finding media files in the paths that a user gives, and keeping others' paths in their folder."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 from ringless_shared.errors import RinglessError
@@ -9,6 +9,8 @@ from ringless_shared.errors import RinglessError
 PICTURES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp"})
 VIDEOS = frozenset({".mp4", ".mov", ".avi", ".mkv", ".m4v", ".mts", ".h264", ".webm"})
 SOUNDS = frozenset({".wav", ".flac", ".mp3", ".ogg", ".aif", ".aiff", ".w64"})
+
+_SYSTEM_FOLDERS = frozenset({"lost+found", "System Volume Information", "$RECYCLE.BIN", "__MACOSX"})
 
 
 def inside(folder: Path, path: Path | str) -> Path:
@@ -18,25 +20,39 @@ def inside(folder: Path, path: Path | str) -> Path:
     return folder / path
 
 
-def walk(paths: Iterable[Path], suffixes: Collection[str], besides: Path | None = None) -> Iterator[Path]:
-    """Files as given, and those with these suffixes under folders, in order. Hidden ones are passed over.
+def walk(
+    paths: Iterable[Path],
+    suffixes: Collection[str],
+    besides: Path | None = None,
+    pass_over: Callable[[Path], None] = lambda path: None,
+) -> Iterator[Path]:
+    """Files as given, and those with these suffixes under folders, in order.
 
-    So is the folder `besides`, unless the walk starts there.
+    Other files, hidden files and hidden folders go to `pass_over`. So does the folder `besides`, unless the walk starts
+    there.
     """
+    avoided = os.path.realpath(besides) if besides else None
     for path in paths:
         if path.is_file():
             yield path
             continue
         if not path.is_dir():
             raise RinglessError(f"{path} does not exist")
-        seen = {os.path.realpath(besides)} if besides else set()
-        for folder, children, files in os.walk(path, followlinks=True):
-            seen.add(os.path.realpath(folder))
-            children[:] = sorted(
-                name
-                for name in children
-                if not name.startswith(".") and os.path.realpath(Path(folder, name)) not in seen
-            )
+        walked = set()
+        for folder, children, files in os.walk(path, onerror=_refuse_folder, followlinks=True):
+            walked.add(os.path.realpath(folder))
+            real_paths, children[:] = {name: os.path.realpath(Path(folder, name)) for name in sorted(children)}, []
+            for name, real_path in real_paths.items():
+                if name.startswith(".") or name in _SYSTEM_FOLDERS or real_path == avoided:
+                    pass_over(Path(folder, name))
+                elif real_path not in walked:
+                    children.append(name)
             for name in sorted(files):
                 if not name.startswith(".") and Path(name).suffix.lower() in suffixes:
                     yield Path(folder, name)
+                else:
+                    pass_over(Path(folder, name))
+
+
+def _refuse_folder(error: OSError) -> None:
+    raise RinglessError(f"the folder {error.filename} cannot be read: {error.strerror}")

@@ -10,8 +10,9 @@ from pathlib import Path
 from ringless_shared.errors import RinglessError
 from ringless_shared.io.dates import Order, read_dates
 from ringless_shared.io.folders import PICTURES, walk
+from ringless_shared.io.media_folders import FolderLayout
 from ringless_shared.io.media_names import read_name
-from ringless_shared.io.tables import read_table
+from ringless_shared.io.tables import AS_USUAL, TableOptions, read_table
 from ringless_shared.records import DUET, NOT_OURS, UNKNOWN
 from ringless_shared.tags import parse_tag
 
@@ -20,12 +21,15 @@ _KINDS = {**dict.fromkeys(("m", "males", "♂"), "male"), **dict.fromkeys(("f", 
 _FORMATTED_TAG = re.compile(r"([0-9]{3}(?:[ .,']?[0-9]{3}){4})(?:[.,]0{1,2})?")
 _SCIENTIFIC = re.compile(r"[0-9]([.,][0-9]+E[+-]?|E[+-])[0-9]+", re.IGNORECASE)
 
+FROM_THE_NAME, FROM_THE_FOLDER, FROM_THE_LIST = "the file's name", "a folder's name", "the list"
+DATE_COLUMNS = ("recorded_at", "day", "date")
+
 
 @dataclass(frozen=True)
 class Listed:
     """`moment` has no zone unless its source gave one; it is midnight when not `timed`.
 
-    `columns` holds the whole of its row, if it comes from a list.
+    `columns` holds the whole of its row, if it comes from a list. `time_source` says where the moment was found.
     """
 
     path: Path
@@ -34,6 +38,7 @@ class Listed:
     timed: bool
     station: str | None = None
     columns: dict[str, str] = field(default_factory=dict)
+    time_source: str = FROM_THE_NAME
 
 
 def is_blank(text: str) -> bool:
@@ -50,7 +55,7 @@ def kind_name(text: str, place: str) -> str | None:
 
 def individual_name(text: str, place: str) -> str | None:
     """One spelling for a bird's name, or None where the text says that there is no name."""
-    text = " ".join(text.split())
+    text = " ".join(unicodedata.normalize("NFC", text).split())
     if is_blank(text):
         return None
     if re.fullmatch(r"not[ _-]?ours", text, re.IGNORECASE):
@@ -63,46 +68,50 @@ def individual_name(text: str, place: str) -> str | None:
     return parse_tag(re.sub(r"\D", "", as_number[1]) if as_number else text) or text
 
 
+def is_a_list(path: Path, suffixes: Collection[str]) -> bool:
+    """Whether a path that was given in place of media with these suffixes is a list of them."""
+    return path.is_file() and path.suffix.lower() not in suffixes
+
+
 def list_media(
-    paths: Iterable[Path], order: Order | None = None, suffixes: Collection[str] = PICTURES, besides: Path | None = None
+    paths: Iterable[Path], order: Order | None = None, suffixes: Collection[str] = PICTURES
 ) -> Iterator[Listed]:
     for path in paths:
-        if path.is_file() and path.suffix.lower() not in suffixes:
+        if is_a_list(path, suffixes):
             yield from read_list(path, order)
         else:
-            yield from (_from_name(file, path) for file in walk([path], suffixes, besides))
+            yield from (describe_file(file, path, FolderLayout()) for file in walk([path], suffixes))
 
 
-def _from_name(file: Path, root: Path) -> Listed:
+def describe_file(file: Path, root: Path, layout: FolderLayout) -> Listed:
+    """What the names of a file, and of the folders between it and `root`, say about it."""
     tag, moment, timed = read_name(file.stem)
-    folders = file.relative_to(root).parts[:-1]
-    # A folder named for a day sorts pictures; it does not name a bird.
-    dated = [read_name(folder)[1] if re.fullmatch(r"[0-9-]{8,10}", folder) else None for folder in folders]
-    birds = [folder for folder, day in zip(folders, dated, strict=True) if day is None or parse_tag(folder)]
-    folder = individual_name(birds[0], str(file)) if birds else None
+    folders = layout.read(file, root)
+    named = individual_name(folders.individual, str(file))
     if (
-        folder == NOT_OURS
-        or (folder and parse_tag(folder))
+        named == NOT_OURS
+        or (named and parse_tag(named))
         or (not tag and not file.stem.startswith(("untagged_", "empty_")))
     ):
-        tag = folder
-    return Listed(file, tag, moment or next((day for day in dated if day), None), timed)
+        tag = named
+    source = FROM_THE_NAME if moment else FROM_THE_FOLDER
+    return Listed(file, tag, moment or folders.day, timed, folders.station, time_source=source)
 
 
-def read_list(path: Path, order: Order | None, labelled: bool = True) -> list[Listed]:
-    rows = read_table(path, ["file", "individual"] if labelled else ["file"])
-    whens = [row.get("recorded_at") or row.get("day") or row.get("date", "") for _, row in rows]
-    whens = ["" if is_blank(when) else when for when in whens]
+def read_list(path: Path, order: Order | None, labelled: bool = True, options: TableOptions = AS_USUAL) -> list[Listed]:
+    rows = read_table(path, ["file", "individual"] if labelled else ["file"], options)
+    whens = [next((row[name] for name in DATE_COLUMNS if not is_blank(row.get(name, ""))), "") for _, row in rows]
     places = [f"{path}, line {line}" for line, _ in rows]
     dates = read_dates({when: place for when, place in zip(whens[::-1], places[::-1], strict=True) if when}, order)
     listed = []
     for (_, row), when, place in zip(rows, whens, places, strict=True):
         if not row["file"]:
             raise RinglessError(f"{place}: no file is named")
-        file = path.parent / row["file"].replace("\\", "/")
+        file, source = path.parent / row["file"].replace("\\", "/"), FROM_THE_NAME
         _, moment, timed = read_name(file.stem)
         if when and not (timed and moment and dates[when] == datetime.combine(moment.date(), time())):
-            moment, timed = dates[when], dates[when].time() != time()
+            moment, timed, source = dates[when], dates[when].time() != time(), FROM_THE_LIST
         individual = individual_name(row["individual"], place) if labelled else None
-        listed.append(Listed(file, individual, moment, timed, row.get("station") or None, row))
+        station = None if is_blank(row.get("station", "")) else row["station"]
+        listed.append(Listed(file, individual, moment, timed, station, row, source))
     return listed

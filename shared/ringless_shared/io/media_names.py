@@ -9,7 +9,7 @@ from ringless_shared.tags import parse_tag
 
 _MOMENT = re.compile(
     r"(?<![0-9])((?:19|20)[0-9]{2})-?([0-9]{2})-?([0-9]{2})"
-    r"(?:[_T -]([0-9]{2})[-:._]?([0-9]{2})[-:._]?([0-9]{2})([+-][0-9]{4})?)?(?![0-9])"
+    r"(?:(?:__|[_T -])([0-9]{2})[-:._]?([0-9]{2})[-:._]?([0-9]{2})([+-][0-9]{4})?)?(?![0-9])"
 )
 
 
@@ -41,4 +41,4 @@ def read_name(stem: str) -> tuple[str | None, datetime | None, bool]:
             with suppress(ValueError):
                 moment = datetime.fromisoformat(f"{year}-{month}-{day}{clock}")
                 readings.append((parse_tag(stem[: match.start()].rstrip("_- ")), moment, bool(hour)))
-    return max(readings, key=lambda one: (one[0] is not None, one[2]), default=(None, None, False))
+    return max(readings, key=lambda reading: (reading[0] is not None, reading[2]), default=(None, None, False))

@@ -2,16 +2,19 @@
 
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 from sqlalchemy import select
 
 from ringless_models.sound.files import excerpts
-from ringless_server.curation.birds import label
-from ringless_server.curation.changes import changing
+from ringless_server.curation.birds import bird_named
+from ringless_server.curation.group_naming import Named, name_group
 from ringless_server.db import schema
+from ringless_server.evidence.names import Names
 from ringless_server.imports.calls import call_facts
 from ringless_server.imports.media import day_and_time
+from ringless_server.imports.run import ImportOptions, ImportRun, importing
 from ringless_server.imports.sound_files import measure, take_sound
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
@@ -19,6 +22,9 @@ from ringless_shared.io import durable
 from ringless_shared.io.media_lists import Listed, kind_name
 from ringless_shared.io.tables import read_number, read_table
 from ringless_shared.records import ANY_CALL
+
+type _Call = tuple[tuple[float, float], str | None]
+"""Its start and end, and its kind."""
 
 
 def _file(text: str, table: Path) -> Path:
@@ -29,10 +35,28 @@ def _file(text: str, table: Path) -> Path:
     raise RinglessError(f"{text} does not exist. Run this where the census ran.")
 
 
-def name_cluster(study: Study, table: Path, number: int, individual: str, author: str | None = None) -> int:
+def _cut_calls(run: ImportRun, file: Path, calls: list[_Call], individual: str) -> Iterator[str]:
+    """Yields their ids in the study."""
+    study, spans = run.study, [span for span, _ in calls]
+    facts, margin = (
+        call_facts(study.zone, Listed(file, None, None, False)),
+        max(end - start for start, end in spans) / 3,
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        for (span, kind), clip in zip(calls, excerpts(file, spans, margin), strict=True):
+            cut = Path(folder, f"{file.stem[:100]}.flac")
+            cut.write_bytes(clip.encoded())
+            moment = study.local(facts["utc"] + span[0] - clip.start) if facts["utc"] else None
+            sound, kind = measure(study, "call", cut), None if kind == ANY_CALL else kind
+            when = day_and_time(study.zone, moment, True)
+            take_sound(run, sound, individual, {**facts, **when, "start": clip.start, "end": clip.end, "kind": kind})
+            yield sound.key
+
+
+def name_cluster(study: Study, table: Path, number: int, individual: str, author: str | None = None) -> Named:
     """From the census's CSV, so that a person can first take out the rows that are another bird's.
 
-    A call that the study does not hold yet is cut from its recording. Returns how many calls were labelled.
+    A call that the study does not hold yet is cut from its recording.
     """
     calls = defaultdict(list)
     for line, row in read_table(table, ["file", "cluster", "start", "end", "kind"]):
@@ -42,26 +66,19 @@ def name_cluster(study: Study, table: Path, number: int, individual: str, author
             calls[_file(row["file"], table)].append((span, kind_name(row["kind"], place)))
     if not calls:
         raise RinglessError(f"{table} has no bird {number}")
-    sounds, labels, keys = schema.sounds, schema.call_labels, []
-    with study.store.connect() as connection, tempfile.TemporaryDirectory() as folder:
-        held = dict(connection.execute(select(sounds.c.sha256, sounds.c.id).where(sounds.c.purpose == "call")).all())
-        for file, own in calls.items():
-            if key := held.get(durable.sha256(file)):
-                keys.append(key)
-                continue
-            facts = call_facts(study.zone, Listed(file, None, None, False))
-            spans = [span for span, _ in own]
-            for (span, kind), clip in zip(own, excerpts(file, spans, max(b - a for a, b in spans) / 3), strict=True):
-                cut = Path(folder, f"{file.stem[:100]}.flac")
-                cut.write_bytes(clip.encoded())
-                moment = facts["utc"] and study.local(facts["utc"] + span[0] - clip.start)
-                about = facts | day_and_time(study.zone, moment, True) | {"start": clip.start, "end": clip.end}
-                about["kind"] = None if kind == ANY_CALL else kind
-                keys.append(take_sound(study, connection, measure(study, "call", cut), individual, **about)[0]["id"])
-        others = select(labels.c.individual).where(labels.c.call.in_(keys), labels.c.source != "person")
-        if other := connection.scalar(others.where(labels.c.individual != individual)):
-            raise RinglessError(f"some of bird {number}'s calls were imported as {other}. Take their rows out first.")
-    with changing(study, author) as change:
-        label(change, labels, keys, individual)
-        change.text = f"Named {len(keys)} calls from a census {individual}"
-    return len(keys)
+    sounds, labels = schema.sounds, schema.call_labels
+    with importing(study, "calls", [table], ImportOptions(author=author)) as run:
+        connection, names = run.connection, Names(run.connection)
+        ids = dict(connection.execute(select(sounds.c.sha256, sounds.c.id).where(sounds.c.purpose == "call")).all())
+        held = {file: key for file in calls if (key := ids.get(durable.sha256(file)))}
+        keys = list(held.values())
+        imported = select(labels.c.individual).where(labels.c.call.in_(keys), labels.c.source != "person")
+        if others := set(map(names, connection.scalars(imported))) - {names(individual)}:
+            raise RinglessError(
+                f"some of bird {number}'s calls were imported as {min(others)}. Take their rows out first."
+            )
+        keys += [key for file in calls if file not in held for key in _cut_calls(run, file, calls[file], individual)]
+        with run.step() as change:
+            named = name_group(change, labels, keys, bird := bird_named(change, individual))
+            run.text = change.text = f"Named {named.labelled} calls from a census {bird}"
+    return named

@@ -1,0 +1,1 @@
+"""RFID loggers' files, read as columns of text. Each make has a file here, and a place in `log_file.FORMATS`."""

@@ -1,0 +1,1 @@
+"""`ringless import reads`: from a log's text to stored reads, each once however often it is imported."""
