@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Table, func, select
 from sqlalchemy.exc import IntegrityError
 
 from ringless_server.curation.edits import Edit, edit_row, read_row, touch_edited, touch_renamed
+from ringless_server.curation.imported import set_files_aside, take_back_import
 from ringless_server.curation.undoing import take_back
 from ringless_server.db import schema
 from ringless_server.db.store import Values, begin_at_once
@@ -140,12 +141,14 @@ def undo(study: Study, number: int, author: str | None = None) -> str:
         if change is None or change["undone_by"] is not None:
             raise RinglessError(f"there is no change {number} to undo")
         try:
+            files = take_back_import(study, connection, number)
             take_back(study, connection, number, change["new_names"] or {})
         except IntegrityError:
             raise RinglessError(f"change {number} has been built on since. Undo the later changes first.") from None
         undone = {"undone_by": author or getpass.getuser(), "undone_utc": time.time()}
         edit_row(connection, schema.changes, {"number": number}, undone)
-    return str(change["text"])
+    folder = set_files_aside(study, number, files)
+    return f"{change['text']}. Its files are now in {folder}" if folder else str(change["text"])
 
 
 def latest_changes(connection: Connection, most: int, before: int | None = None) -> list[ChangeRow]:

@@ -51,9 +51,7 @@ def replace_reads(connection: Connection, number: int | None, zone: tzinfo, ids:
 
 def share_reads(connection: Connection, number: int | None, spans: Iterable[tuple[str, float, float]]) -> None:
     """Note the stations and times at which an import found its reads there already, so that it can inherit them."""
-    rows = [
-        {"change": number, "station": station, "first": first, "last": last} for station, first, last in spans
-    ]
+    rows = [{"change": number, "station": station, "first": first, "last": last} for station, first, last in spans]
     add_new(connection, _shared, rows)
 
 

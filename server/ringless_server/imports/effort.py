@@ -52,9 +52,7 @@ def import_effort(study: Study, path: Path, options: ImportOptions = DEFAULTS) -
             for (station, sensor), ends in effort.items():
                 first, last = min(ends), max(ends.values())
                 stated = select(table.start, table.end).filter_by(station=station, sensor=sensor, source="person")
-                held = dict(
-                    change.connection.execute(stated.where(table.start < last, table.end > first)).all()
-                )
+                held = dict(change.connection.execute(stated.where(table.start < last, table.end > first)).all())
                 for start, end in held.items():
                     # One that only shares a day with the table, as on a day of servicing, is another period.
                     if start not in ends and min(end, last) - max(start, first) > min(

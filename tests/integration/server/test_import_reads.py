@@ -171,7 +171,7 @@ def test_a_ringing_list_makes_one_bird_of_its_tags(suffix, run, any_study, ringl
     ]
     text = run(f"ring,tag\nAB3,{TAG}\nAB4,0620000001\nAB5,0620000001\nAB6,9.85E+14\n", what="birds")
     assert all(part in text for part in (f"line 2: tag {TAG} is AB2's", "more than one bird", "line 5: '9.85E+14'"))
-    ringless("undo", 1, "--study", any_study.folder)
+    ringless("undo", 2, "--study", any_study.folder)
     assert run.exported("reads", "individual") == [(OTHER_TAG,), (ISO,), (TAG,)]
 
 
