@@ -1,26 +1,12 @@
 """Commands that look after stations in the field."""
 
-import tomllib
 from typing import Annotated
 
 import typer
-from pydantic import JsonValue
 
 from ringless_server.cli.options import StudyFolder, open_study
 from ringless_server.cli.stations import station
 from ringless_shared.errors import RinglessError
-
-
-def _setting(text: str) -> tuple[str, JsonValue]:
-    """A value is as in the settings file, where a plain word may go without quotes."""
-    name, equals, value = (part.strip() for part in text.partition("="))
-    if not equals or not name:
-        raise RinglessError(f"{text!r} is no setting. Write it as camera.interval=1.")
-    try:
-        parsed = tomllib.loads(f"value = {value}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
-        parsed = value
-    return name.lower(), value if hasattr(parsed, "isoformat") else parsed
 
 
 @station.command("set")
@@ -32,10 +18,11 @@ def set_settings(
 ) -> None:
     """Change a station's settings. It goes back by itself if it then cannot connect, or a part stops working."""
     from ringless_server.fleet.orders import change_settings
+    from ringless_server.fleet.station_settings import read_setting
 
     if not settings and not undo:
         raise RinglessError("give a setting, as in `ringless station set oak camera.interval=1`")
-    wanted = change_settings(open_study(study), name, dict(map(_setting, settings or [])), undo or [])
+    wanted = change_settings(open_study(study), name, dict(map(read_setting, settings or [])), undo or [])
     listed = ", ".join(f"{key} = {value}" for key, value in wanted.items())
     print(f"Station {name} will try {listed or 'its own settings'}.")
     print("`ringless status` shows how that goes.")

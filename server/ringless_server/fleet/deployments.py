@@ -2,8 +2,9 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 
 from sqlalchemy import Connection, select
@@ -15,6 +16,8 @@ from ringless_shared.errors import RinglessError
 from ringless_shared.protocol import bundle
 
 _table = schema.deployments
+
+ROLLED_BACK = "it was rolled back"
 
 
 @dataclass(frozen=True)
@@ -90,16 +93,71 @@ def deploy(study: Study, folder: Path, group: str = EVERYONE, at_once: bool = Fa
     return name
 
 
+def ran_before(deployments: Sequence[Deployment], group: str) -> Deployment | None:
+    """The deployment that the group's stations ran before their present one."""
+    line = line_of(deployments, group)
+    if not line or line[0].group != group:
+        return None
+    parted = min(deployment.number for deployment in line if deployment.group == group)
+    left = {
+        deployment.bundle
+        for deployment in deployments
+        if deployment.group == group and deployment.withdrawn and deployment.number > parted
+    }
+    for earlier in line[1:]:
+        only_its_canary_had_it = earlier.on_trial and earlier.canary
+        # What went to everyone after a group got a bundle of its own never reached that group.
+        elsewhere = earlier.group != group and (earlier.number > parted or earlier.bundle in {line[0].bundle, *left})
+        if not only_its_canary_had_it and not elsewhere:
+            return earlier
+    return None
+
+
+def _withdraw(connection: Connection, deployments: Iterable[Deployment]) -> None:
+    for deployment in deployments:
+        _change(connection, deployment, withdrawn=True, why=ROLLED_BACK)
+
+
 def roll_back(study: Study, group: str = EVERYONE) -> str:
     with study.store.begin() as connection:
         check_group(connection, group)
-        line = line_of(history(connection), group)
-        if len(line) < 2 or line[0].group != group:
-            raise RinglessError("no earlier bundle was deployed, so there is none to go back to")
-        bundle.verify(study.bundles / line[1].bundle, study.keys.public)
-        _change(connection, line[0], withdrawn=True, why="it was rolled back")
-        _change(connection, line[1], utc=time.time())
-    return line[1].bundle
+        deployments = history(connection)
+        if (earlier := ran_before(deployments, group)) is None:
+            whose = f"group {group} ran no earlier bundle" if group else "no earlier bundle was deployed"
+            raise RinglessError(f"{whose}, so there is none to go back to")
+        bundle.verify(study.bundles / earlier.bundle, study.keys.public)
+        line = line_of(deployments, group)
+        later = [deployment for deployment in line[: line.index(earlier)] if deployment.group == group]
+        if line[len(later)] == earlier:
+            _withdraw(connection, later)
+            _change(connection, earlier, utc=time.time())
+        else:
+            # The study has moved on, so the group keeps a deployment of its own. Its number says when they parted.
+            *others, first = later
+            _withdraw(connection, others)
+            left = {"bundle": first.bundle, "utc": first.utc, "withdrawn": True, "group": group, "why": ROLLED_BACK}
+            connection.execute(_table.insert().values(left))
+            _change(connection, first, bundle=earlier.bundle, utc=time.time(), on_trial=False, canary=None)
+    return earlier.bundle
+
+
+def rejoin(study: Study, group: str) -> str:
+    """The group gives up its own bundles, and runs what the rest of the study runs from now on."""
+    with study.store.begin() as connection:
+        check_group(connection, group)
+        deployments = history(connection)
+        own = [deployment for deployment in line_of(deployments, group) if deployment.group != EVERYONE]
+        if not own or not (shared := line_of(deployments, EVERYONE)):
+            raise RinglessError("that needs a group with a bundle of its own, and a bundle for the whole study")
+        bundle.verify(study.bundles / shared[0].bundle, study.keys.public)
+        _withdraw(connection, own)
+    return shared[0].bundle
+
+
+def refused_by_canaries(deployments: Sequence[Deployment]) -> list[Deployment]:
+    """Those that were withdrawn without a person asking, and that nobody has deployed anything after."""
+    latest = {deployment.group: deployment for deployment in sorted(deployments, key=attrgetter("utc"))}
+    return [deployment for deployment in latest.values() if deployment.why not in (None, ROLLED_BACK)]
 
 
 def next_in_trial(deployment: Deployment, concerned: list[Station], preferred: Sequence[str]) -> dict[str, object]:

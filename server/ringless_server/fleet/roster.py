@@ -34,6 +34,8 @@ class Station:
     changes_serial: int
     resend: int
     outdated: OutdatedHeartbeat | None = None
+    issued: float | None = None
+    """When its settings file was made or renewed."""
 
     @property
     def online(self) -> bool:

@@ -13,7 +13,7 @@ from ringless_server.web.dashboard import Dashboard
 from ringless_server.web.guard import Guard
 from ringless_server.web.routing import render
 from ringless_server.web.stale import Stale
-from ringless_server.web.views import birds, media, models, review, stations
+from ringless_server.web.views import bird_changes, birds, changes, media, models, review, station, stations
 from ringless_shared.errors import RinglessError, explain
 
 
@@ -24,7 +24,7 @@ def make_app(dashboard: Dashboard) -> FastAPI:
     )
     app.state.dashboard = dashboard
     app.add_middleware(Guard, study=dashboard.study)
-    for part in (stations, birds, review, models, census, media):
+    for part in (stations, station, birds, bird_changes, changes, review, models, census, media):
         app.include_router(part.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
 

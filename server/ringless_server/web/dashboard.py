@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from operator import attrgetter
@@ -16,23 +16,24 @@ from ringless_server.db import schema
 from ringless_server.evaluation.drift import drift
 from ringless_server.evaluation.live_accuracy import Tally, tally, tested_visits
 from ringless_server.evidence.miss_rate import live_miss_rate
-from ringless_server.fleet.deployments import history, line_of
+from ringless_server.fleet.deployments import Deployment, history, line_of
 from ringless_server.fleet.roster import Station, stations_of
-from ringless_server.monitoring import webhook
-from ringless_server.monitoring.alerts import Alert, alerts_of
+from ringless_server.monitoring.alerts import Alert, rollout_alerts, station_alerts
 from ringless_server.monitoring.digest import digest_days
+from ringless_server.monitoring.notifications import Notifier
 from ringless_server.monitoring.overview import Overview, StationTotals
+from ringless_server.registry.bundles import all_bundles
 from ringless_server.study.folder import Study
 from ringless_server.web.jobs import Jobs
 from ringless_server.web.reservations import Reservations
-from ringless_shared.settings.files import read_toml
+from ringless_shared.errors import RinglessError
 
 log = logging.getLogger(__name__)
 
 _REST = 10
 """Seconds for each second of work, so that storing what stations send always comes first."""
 
-_QUICK_SECONDS, _OLDEST_SECONDS, _WEBHOOK_RETRY_SECONDS = 0.3, 300, 60
+_QUICK_SECONDS, _OLDEST_SECONDS, _AFTER_A_FAULT = 0.3, 300, 6
 
 
 class StudySnapshot:
@@ -55,19 +56,33 @@ class StudySnapshot:
             *running.values(),
             *(line[0].bundle for station in stations if (line := line_of(deployments, station.group))),
         }
-        self.drift = {name: drift(study, name) for name in sorted(filter(None, in_use))}
-        self.offline = {file.stem for file in study.folder.glob("stations/*.toml") if read_toml(file).get("offline")}
+        # A station may run a bundle that the study has lost, or holds damaged.
+        self.drift = {folder.name: drift(study, folder.name) for folder in all_bundles(study) if folder.name in in_use}
         self.by_last_seen = sorted(self.overview.birds, key=lambda name: (-self.overview.birds[name].last, name))
+
+
+@contextmanager
+def _noting(faults: list[str]) -> Iterator[None]:
+    """Whatever goes wrong becomes an alert, and the pages and the other alerts carry on with what is known."""
+    try:
+        yield
+    except Exception as error:
+        log.exception("The pages could not be brought up to date")
+        faults.append(str(error).partition("\n")[0][:300] or type(error).__name__)
 
 
 class Dashboard:
     def __init__(self, study: Study) -> None:
         self.study, self.jobs = study, Jobs(study)
-        self.reservations = Reservations()
+        self.reservations, self.notifier = Reservations(), Notifier(study)
+        self.acting = threading.Lock()
+        """Held from checking that a form is not stale until it has been acted on, where no transaction spans both."""
+
         self._lock = threading.Lock()
         self._snapshot: StudySnapshot | None = None
         self._state: object = None
-        self._taken_at = self._cost = self._retry_at = 0.0
+        self._taken_at = self._cost = 0.0
+        self._fault: str | None = None
 
     @property
     def snapshot(self) -> StudySnapshot:
@@ -91,11 +106,17 @@ class Dashboard:
 
     def refresh(self) -> StudySnapshot:
         with self._lock:
-            digest_days(self.study, 1 if self._snapshot else 3)
-            began, state = time.monotonic(), self._state_now()
-            if self._snapshot is None or state != self._state or began - self._taken_at > _OLDEST_SECONDS:
-                self._snapshot = StudySnapshot(self.study)
-                self._state, self._taken_at, self._cost = state, began, time.monotonic() - began
+            faults: list[str] = []
+            with _noting(faults):
+                digest_days(self.study, 1 if self._snapshot else 3)
+            with _noting(faults):
+                began, state = time.monotonic(), self._state_now()
+                if self._snapshot is None or state != self._state or began - self._taken_at > _OLDEST_SECONDS:
+                    self._snapshot = StudySnapshot(self.study)
+                    self._state, self._taken_at, self._cost = state, began, time.monotonic() - began
+            self._fault = faults[0] if faults else None
+            if self._snapshot is None:
+                raise RinglessError(f"the study cannot be summed up: {self._fault}")
             return self._snapshot
 
     @contextmanager
@@ -108,36 +129,24 @@ class Dashboard:
         if wait or self._cost < _QUICK_SECONDS:
             self.refresh()
 
-    def alerts(self, stations: list[Station]) -> list[Alert]:
-        snapshot, now, limits = self.snapshot, time.time(), self.study.settings.alerts
-        found = [
-            alert
-            for station in stations
-            for alert in alerts_of(
-                station,
-                snapshot.overview.stations.get(station.name) or StationTotals(),
-                snapshot.miss_rates.get(station.name),
-                station.name in snapshot.offline,
-                limits,
-                now,
-            )
-        ]
-        drifting = {name: " ".join(lines[:5]) for name, lines in snapshot.drift.items() if lines}
-        return found + [
-            Alert(station=None, about=f"bundle {name}", text=text, urgent=False) for name, text in drifting.items()
-        ]
+    def alerts(self, stations: list[Station], deployments: Sequence[Deployment]) -> list[Alert]:
+        snapshot, now, alerts = self.snapshot, time.time(), []
+        for station in stations:
+            totals = snapshot.overview.stations.get(station.name) or StationTotals()
+            alerts += station_alerts(self.study, station, totals, snapshot.miss_rates.get(station.name), now)
+        of_study = {f"bundle {name}": " ".join(lines[:5]) for name, lines in snapshot.drift.items() if lines}
+        if self._fault:
+            of_study["totals"] = f"The counts on the pages are out of date, since summing up failed: {self._fault}"
+        alerts += [Alert(station=None, about=about, text=text, urgent=False) for about, text in of_study.items()]
+        return alerts + rollout_alerts(deployments)
 
-    def _tell_the_webhook(self, since: float) -> None:
+    def _notify(self, awake_since: float) -> None:
         """After its own absence, the server first gives the stations time to be heard from."""
-        limits = self.study.settings.alerts
-        if limits.webhook and time.monotonic() >= max(self._retry_at, since + min(120, 60 * limits.silent_minutes)):
+        grace = min(120, 60 * self.study.settings.alerts.silent_minutes)
+        if self.notifier.destinations and time.monotonic() >= awake_since + grace:
             with self.study.store.connect() as connection:
-                alerts = self.alerts(stations_of(connection))
-            try:
-                webhook.tell(self.study, limits.webhook, alerts)
-            except OSError as error:
-                log.warning("The webhook did not take the alerts: %s", error)
-                self._retry_at = time.monotonic() + min(_WEBHOOK_RETRY_SECONDS, 60 * limits.silent_minutes)
+                stations, deployments = stations_of(connection), history(connection)
+            self.notifier.tell(self.alerts(stations, deployments), stations)
 
     def run(self, stop: threading.Event) -> None:
         awake_since, spent = time.monotonic(), 0.0
@@ -149,8 +158,8 @@ class Dashboard:
             awake_since = began if time.time() - before > rest + 60 else awake_since  # A laptop has slept.
             try:
                 self.refresh()
-                spent = time.monotonic() - began
-                self._tell_the_webhook(awake_since)
-            except Exception:  # The pages may go stale, and collecting goes on.
-                log.exception("The pages could not be brought up to date")
-                spent = 6
+                spent = _AFTER_A_FAULT if self._fault else time.monotonic() - began
+                self._notify(awake_since)
+            except Exception:  # Collecting goes on.
+                log.exception("The alerts could not be brought up to date")
+                spent = _AFTER_A_FAULT

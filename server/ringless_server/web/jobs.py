@@ -101,12 +101,20 @@ class Jobs:
                 raise RinglessError(f"{other.author} has a job of this kind running already: {other.text}")
             folder = self._study.folder / "jobs" / f"{kind}-{time.time_ns() // 10**6}"
             folder.mkdir(parents=True)
-            command = [sys.executable, "-P", job_runner.__file__, f"--study={self._study.folder.resolve()}", kind]
+            command = [
+                sys.executable,
+                "-P",
+                job_runner.__file__,
+                f"--study={self._study.folder.resolve()}",
+                kind,
+                *arguments,
+            ]
             # Commands record their changes under the login name.
             environment = os.environ | {"LOGNAME": author, "PYTHONIOENCODING": "utf-8"}
             with (folder / "output").open("wb") as output:
-                streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-                process = psutil.Popen([*command, *arguments], cwd=folder, env=environment, **streams)
+                process = psutil.Popen(
+                    command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=folder, env=environment
+                )
             with suppress(psutil.Error):
                 process.nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 10))
             job = Job(

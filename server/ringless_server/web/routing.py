@@ -51,13 +51,14 @@ class Done(BaseModel):
 
 
 def render(dashboard: Dashboard, template: str, author: str, view: object, status: int = 200) -> HTMLResponse:
-    def when(utc: float | None) -> str:
-        return f"{dashboard.study.local(utc):%Y-%m-%d %H:%M}" if utc else "never"
+    def when(utc: float | None, pattern: str = "%Y-%m-%d %H:%M") -> str:
+        return dashboard.study.local(utc).strftime(pattern) if utc else "never"
 
     facts = {
         "study": dashboard.study.folder.resolve().name,
         "local": dashboard.study.settings.web.is_local,
         "author": author,
+        "manages": True,
     }
     return HTMLResponse(
         templates.get_template(f"pages/{template}.html").render(view=view, when=when, template=template, **facts),

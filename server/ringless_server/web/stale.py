@@ -25,6 +25,21 @@ class FromPage(Body):
 
     shown: dict[str, JsonValue] = {}
 
+    def edits_among[Value](self, fields: Mapping[str, Value]) -> dict[str, Value]:
+        """A field that was left as the page showed it is no edit, and must not undo someone else's."""
+        return {
+            name: value
+            for name, value in fields.items()
+            if name not in self.shown or as_text(value) != as_text(self.shown[name])
+        }
+
+    def shown_of(self, *names: str) -> Facts:
+        return {name: self.shown[name] for name in names if name in self.shown}
+
+
+def as_text(value: object) -> str:
+    return "" if value is None else str(value)
+
 
 def as_words(value: object) -> str:
     if isinstance(value, bool):

@@ -9,7 +9,7 @@ from ringless_device.storage.journal import Journal
 from ringless_device.updates.settings_changes import Changes
 from ringless_server.demo.processes import free_ports, running
 from ringless_server.fleet.credentials import add_station
-from ringless_server.fleet.deployments import deploy, deployed, roll_back
+from ringless_server.fleet.deployments import deploy, deployed, rejoin, roll_back
 from ringless_server.fleet.orders import change_settings, other_orders
 from ringless_server.fleet.rollout import Rollout
 from ringless_server.fleet.roster import station_called, stations_of, update_station
@@ -119,9 +119,23 @@ def test_groups_run_their_own_bundles_and_go_back_apart(any_study, ringless):
     ringless("deploy", 3, "--at-once", *here)
     assert fleet.orders() == {"ash": 2, "elm": 1, "oak": 2}
     roll_back(any_study)
-    ringless("rollback", "--group", "kiwi", *here)
+    assert "kiwi ran no earlier bundle" in ringless("rollback", "--group", "kiwi", *here, fails=True)
+    rejoin(any_study, "kiwi")
     assert fleet.orders() == {"ash": 0, "elm": 0, "oak": 0}
     assert "no station is in a group" in ringless("deploy", 1, "--group", "owls", *here, fails=True)
+
+
+def test_a_group_goes_back_through_what_it_ran_and_never_to_what_only_the_others_ran(study, ringless):
+    fleet = Fleet(study, ash="", elm="kiwi")
+    first, second, third = (folder.name for folder in fleet.bundles)
+    fourth = altered(study, first).name
+    for name in ("ash", "elm"):
+        fleet.beat(name)
+    for name, group in ((first, ""), (second, ""), (third, "kiwi"), (fourth, "")):
+        deploy(study, study.bundles / name, group, at_once=True)
+    assert [roll_back(study, "kiwi"), roll_back(study, "kiwi")] == [second, first]
+    assert (deployed(study, "kiwi"), deployed(study)) == (first, fourth) and fleet.orders()["elm"] == 0
+    assert "ran no earlier bundle" in ringless("rollback", "--group", "kiwi", "--study", study.folder, fails=True)
 
 
 def test_real_stations_take_a_good_bundle_in_turn_and_only_one_ever_gets_a_bad_one(trained, ringless, tmp_path):

@@ -1,17 +1,19 @@
 """The models' page: bundles, how they do in the field, and sending them out."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
 from fastapi import APIRouter
 from fastapi.responses import FileResponse
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, JsonValue
 
 from ringless_server.curation.changes import note
 from ringless_server.evaluation.gate import deploy_by_name
 from ringless_server.evaluation.live_accuracy import Tally
-from ringless_server.fleet.deployments import history, line_of, roll_back
-from ringless_server.fleet.roster import EVERYONE, stations_of
+from ringless_server.fleet.deployments import Deployment, history, line_of, ran_before, rejoin, roll_back
+from ringless_server.fleet.roster import EVERYONE, Station, stations_of
+from ringless_server.monitoring.alerts import Alert
 from ringless_server.monitoring.status import bundle_state
 from ringless_server.registry.bundles import all_bundles, created, group_of, models_of, validation_of
 from ringless_server.registry.decision import read_decision
@@ -19,8 +21,8 @@ from ringless_server.registry.withdrawals import taken_back
 from ringless_server.web.dashboard import Dashboard
 from ringless_server.web.jobs import Job
 from ringless_server.web.routing import Author, Done, TheDashboard, page
+from ringless_server.web.stale import Body, FromPage, refuse_if_stale
 from ringless_shared.errors import RinglessError
-from ringless_shared.frozen import Frozen
 
 router = APIRouter(tags=["models"])
 
@@ -68,6 +70,10 @@ class Models(BaseModel):
     bundles: list[Bundle]
     rollouts: list[Rollout]
     groups: list[str]
+    state: dict[str, dict[str, JsonValue]]
+    """By group. Any of it may be sent with a deployment or a rollback, as `shown`."""
+
+    alerts: list[Alert]
     chosen: str | None
     live: dict[str, list[Accuracy]]
     drift: list[str]
@@ -98,6 +104,36 @@ def _live(dashboard: Dashboard, bundle: str | None) -> dict[str, list[Accuracy]]
     return views
 
 
+def _state_of(deployments: Sequence[Deployment], group: str) -> dict[str, JsonValue]:
+    """What a deployment or a rollback in that group relies on."""
+    line, earlier = line_of(deployments, group), ran_before(deployments, group)
+    shared = line_of(deployments, EVERYONE)
+    return {
+        "deployed": line[0].bundle if line else None,
+        "earlier": earlier.bundle if earlier else None,
+        "bundle_of_the_study": shared[0].bundle if shared else None,
+    }
+
+
+def _rollout(group: str, stations: list[Station], deployments: Sequence[Deployment]) -> Rollout | None:
+    if not (line := line_of(deployments, group)) or line[0].group != group:
+        return None
+    own = [station for station in stations if line_of(deployments, station.group)[:1] == line[:1]]
+    behind = {
+        station.name: bundle_state(station, deployments).bundle
+        for station in own
+        if not station.heartbeat or station.heartbeat.running != line[0].bundle
+    }
+    return Rollout(
+        group=group,
+        bundle=line[0].bundle,
+        on_trial=line[0].on_trial,
+        running=len(own) - len(behind),
+        behind=behind,
+        can_roll_back=ran_before(deployments, group) is not None,
+    )
+
+
 @page(router, "models")
 def models(dashboard: TheDashboard, bundle: str | None = None) -> Models:
     """The latest bundles, the rollout, and a bundle's live accuracy: by default, the deployed one's."""
@@ -106,21 +142,8 @@ def models(dashboard: TheDashboard, bundle: str | None = None) -> Models:
             [station for station in stations_of(connection) if not station.revoked],
             history(connection),
         )
-    groups, withdrawn, rollouts = (
-        sorted({EVERYONE, *(station.group for station in stations)}),
-        taken_back(dashboard.study),
-        [],
-    )
-    lines = {group: line_of(deployments, group) for group in groups}
-    for group, line in ((group, line) for group, line in lines.items() if line and line[0].group == group):
-        own = [station for station in stations if lines[station.group] and lines[station.group][0] is line[0]]
-        behind = {
-            station.name: bundle_state(station, deployments).bundle
-            for station in own
-            if not station.heartbeat or station.heartbeat.running != line[0].bundle
-        }
-        facts = {"group": group, "bundle": line[0].bundle, "on_trial": line[0].on_trial, "can_roll_back": len(line) > 1}
-        rollouts.append(Rollout(**facts, running=len(own) - len(behind), behind=behind))
+    groups, withdrawn = sorted({EVERYONE, *(station.group for station in stations)}), taken_back(dashboard.study)
+    rollouts = [rollout for group in groups if (rollout := _rollout(group, stations, deployments))]
     folders, listed = all_bundles(dashboard.study)[::-1], []
     deployed = {rollout.bundle for rollout in rollouts}
     for folder in folders[:_BUNDLES_SHOWN] + [older for older in folders[_BUNDLES_SHOWN:] if older.name in deployed]:
@@ -146,10 +169,16 @@ def models(dashboard: TheDashboard, bundle: str | None = None) -> Models:
         bundles=listed,
         rollouts=rollouts,
         groups=groups[1:],
+        state={group: _state_of(deployments, group) for group in groups},
+        alerts=[
+            alert
+            for alert in dashboard.alerts([], deployments)
+            if "bundle" in alert.about and alert.about != f"bundle {chosen}"
+        ],
         chosen=chosen,
         live=_live(dashboard, chosen),
         drift=dashboard.snapshot.drift.get(chosen or "", []),
-        retrain=next(iter(dashboard.jobs.latest("retrain")), None),
+        retrain=dashboard.jobs.newest("retrain"),
     )
 
 
@@ -161,21 +190,24 @@ def report(name: str, dashboard: TheDashboard) -> FileResponse:
     return FileResponse(file)
 
 
-class Retrain(Frozen):
+class Retrain(Body):
     only: Literal["finder", "sight", "detector", "voice"] | None = None
     deploy: bool = False
     group: Group = EVERYONE
 
 
-class Deploy(Frozen):
+class Deploy(FromPage):
     bundle: str
     group: Group = EVERYONE
     at_once: bool = False
     force: bool = False
 
 
-class RollBack(Frozen):
+class RollBack(FromPage):
+    """With `rejoin`, the group gives up its own bundles for that of the whole study."""
+
     group: Group = EVERYONE
+    rejoin: bool = False
 
 
 @router.post("/api/retrain")
@@ -200,17 +232,37 @@ def job(name: str, dashboard: TheDashboard) -> Job:
     return dashboard.jobs.get(name)
 
 
+def _refuse_if_moved_on(dashboard: Dashboard, given: Deploy | RollBack) -> None:
+    """`shown` is the page's `state`, of which only the chosen group's counts."""
+    with dashboard.study.store.connect() as connection:
+        now = _state_of(history(connection), given.group)
+    if isinstance(shown := given.shown.get(given.group), dict):
+        relied_on = ["deployed"]
+        if isinstance(given, RollBack):
+            relied_on.append("bundle_of_the_study" if given.rejoin else "earlier")
+        refuse_if_stale({name: shown[name] for name in relied_on if name in shown}, now)
+
+
 @router.post("/api/deploy")
 def deploy(given: Deploy, dashboard: TheDashboard, author: Author) -> Done:
     """Deploy a bundle. One that the gate found worse needs `force`."""
-    name = deploy_by_name(dashboard.study, _folder(dashboard, given.bundle), given.group, given.at_once, given.force)
+    with dashboard.acting:
+        _refuse_if_moved_on(dashboard, given)
+        name = deploy_by_name(
+            dashboard.study, _folder(dashboard, given.bundle), given.group, given.at_once, given.force
+        )
     note(dashboard.study, author, text := f"Deployed {name}{f' to {given.group}' if given.group else ''}")
     return Done(text=text)
 
 
 @router.post("/api/rollback")
 def rollback(given: RollBack, dashboard: TheDashboard, author: Author) -> Done:
-    """Go back to the bundle deployed before."""
-    name = roll_back(dashboard.study, given.group)
-    note(dashboard.study, author, text := f"Rolled {given.group or 'the stations'} back to {name}")
+    """Go back to the bundle that the stations ran before."""
+    with dashboard.acting:
+        _refuse_if_moved_on(dashboard, given)
+        if given.rejoin:
+            text = f"Returned {given.group} to the study's bundle, {rejoin(dashboard.study, given.group)}"
+        else:
+            text = f"Rolled {given.group or 'the stations'} back to {roll_back(dashboard.study, given.group)}"
+    note(dashboard.study, author, text)
     return Done(text=text)

@@ -1,4 +1,4 @@
-"""The review page, and the record of changes."""
+"""The review page."""
 
 from typing import Annotated
 
@@ -6,8 +6,8 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field, JsonValue
 from sqlalchemy import select
 
-from ringless_server.curation import changes as record
 from ringless_server.curation import review as curation
+from ringless_server.curation.changes import note
 from ringless_server.curation.questions import Kind
 from ringless_server.db import schema
 from ringless_server.evidence.names import Names
@@ -49,18 +49,6 @@ class Review(BaseModel):
     """How many questions before these are on other reviewers' screens."""
 
     strangers: Job | None
-
-
-class Change(BaseModel):
-    number: int
-    utc: float
-    author: str
-    text: str
-    undone_by: str | None
-
-
-class Changes(BaseModel):
-    changes: list[Change]
 
 
 @page(router, "review")
@@ -117,7 +105,7 @@ def _too_late(dashboard: Dashboard, question: str, given: curation.Answer, autho
     if not opinion or (first and first.given == given):
         return Stale(refusal)
     about = f"“{first.text}”" if first else "a question that was no longer open"
-    record.note(dashboard.study, author, f"Answered {opinion}, as a second opinion on {about}")
+    note(dashboard.study, author, f"Answered {opinion}, as a second opinion on {about}")
     return Stale(f"{refusal} Your answer is kept under Changes, as a second opinion.")
 
 
@@ -139,18 +127,3 @@ def answer(question: str, given: curation.Answer, dashboard: TheDashboard, autho
 def strangers(dashboard: TheDashboard, author: Author) -> Job:
     """Look for untagged birds that keep coming back, and put them in the queue."""
     return dashboard.jobs.start("strangers", [], author, "Looking for repeat strangers")
-
-
-@page(router, "changes")
-def changes(dashboard: TheDashboard, before: Annotated[int | None, Query(ge=1, lt=2**31)] = None) -> Changes:
-    """The 50 latest, or those `before` a number."""
-    with dashboard.study.store.connect() as connection:
-        return Changes(changes=[Change(**row._asdict()) for row in record.latest_changes(connection, 50, before)])
-
-
-@router.post("/api/changes/{number}/undo")
-def undo(number: int, dashboard: TheDashboard, author: Author) -> Done:
-    """Take a change back."""
-    text = record.undo(dashboard.study, number, author)
-    dashboard.refresh()
-    return Done(text=f"Undid: {text}")

@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from ringless_server.curation.birds import describe
 from ringless_server.imports.pictures import import_pictures
 from scaffold import TAG, a_read, a_visit, send, write_noise
 
@@ -37,14 +38,40 @@ def test_a_second_tab_neither_erases_nor_overwrites_what_the_first_saved(study, 
     expect(first.locator(".card")).to_contain_text("AB 12-345")
 
 
-def test_merging_by_keyboard(study, serve, tmp_path):
+def test_a_merge_shows_what_it_joins_and_a_name_that_is_taken_merges_nothing(study, serve, tmp_path):
     a_visit(study, "oak", 10, said=TAG, tag=TAG)
     import_pictures(study, [write_noise(tmp_path / "a.jpg", 1)], individual=HOSTILE)
-    page = serve(study).browser("birds")
+    page = (site := serve(study)).browser("birds")
     fits_and_is_labelled(page)
     page.get_by_role("link", name=HOSTILE).click()
     page.get_by_text("Merge or rename").press("Enter")
+    page.get_by_label("New name").fill(TAG)
+    page.keyboard.press("Enter")
+    says(page, f"there is a bird called {TAG} already")
     page.get_by_label("The same bird as").fill(TAG.lower())
     page.keyboard.press("Enter")
+    expect(page.get_by_text(f"would become one bird, called {TAG}")).to_be_visible()
+    expect(page.get_by_text("1 visits, 2 labelled pictures")).to_be_visible()
+    fits_and_is_labelled(page)
+    with site.dashboard.changing("Bob") as change:
+        describe(change, TAG, {"ring": "A1"})
+    press(page, "Merge them")
+    says(page, "ring A1")
+    press(page, "Merge them")
     expect(page.get_by_role("heading", level=1)).to_have_text(TAG)
     expect(page.locator("dl")).to_contain_text("3 labelled pictures")
+
+
+def test_a_tag_is_dated_and_changes_shows_old_and_new_values(study, serve):
+    send(study, "oak", [a_read(day * 86_400) for day in range(3)])
+    page = serve(study).browser(f"bird?name={TAG}")
+    page.get_by_text("Tags and their dates").click()
+    page.get_by_label("Last day").first.fill("2025-05-02")
+    press(page, "Change the dates")
+    expect(page.locator("dl")).to_contain_text(f"{TAG} until 2025-05-02")
+    for sex in ("f", "m"):
+        _save(page, Sex=sex)
+        expect(page.locator("dl")).to_contain_text("Sexfemale" if sex == "f" else "Sexmale")
+    fits_and_is_labelled(page, "changes")
+    expect(page.locator(".values").first).to_have_text(f"{TAG}, sex: female → male")
+    expect(page.locator(".values").last).to_contain_text(f"Tag {TAG}, last day: none → 2025-05-02")

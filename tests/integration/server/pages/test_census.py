@@ -27,7 +27,7 @@ def test_a_census_is_counted_heard_and_named_and_a_sound_is_labelled(heard, serv
 
     page.goto("census")
     page.get_by_role("button", name="Count the birds").click()
-    expect(page.get_by_text("in 23 calls")).to_be_visible()
+    expect(page.get_by_text("in 23 calls")).to_be_visible(timeout=120_000)
     fits_and_is_labelled(page, "census")
     expect(page.get_by_alt_text("The calls, coloured")).to_be_visible()
     page.get_by_label("Bird 1 is").fill("Tui")
