@@ -15,7 +15,7 @@ from PIL import Image
 
 from benchmarks.drawn import drawn_study
 from benchmarks.harness import WORK, Figure, copy_of, ringless, run_rows, wait_for
-from benchmarks.image.emulated_pi import SERVER, Pi, boot_partition, powered
+from benchmarks.image.emulated_pi import NO_PASSWORDS, SERVER, Pi, boot_partition, powered
 from ringless_deploy.adoption import PROBLEM
 from ringless_deploy.programs import require, run
 from ringless_server.datasets.sight import labelled_pictures
@@ -100,8 +100,11 @@ def _first_boot(pi: Pi, study: Study) -> list[Figure]:
     checks = {
         "the root is read-only": "findmnt -no OPTIONS / | grep -q '^ro,'",
         "the data partition fills the card": "[ $(df -BG --output=size /data | tr -dc 0-9) -ge 24 ]",
-        "no daemon runs as root": "pgrep -u ringless ringless-stat && ! pgrep -u root ringless-stat",
-        "no account has a password": "! sudo cut -d: -f2 /etc/shadow | grep -qv '^[!*]*$'",
+        "no daemon runs as root": "pgrep -u ringless ringless-stat && { pgrep -u root ringless-stat; [ $? = 1 ]; }",
+        "no account has a password": NO_PASSWORDS.format(shadow="/etc/shadow", sudo="sudo"),
+        "swap is compressed memory alone": '[ "$(/sbin/swapon --noheadings --show=NAME)" = /dev/zram0 ]',
+        "the memory limits are in force": "grep -qx '[0-9]*' /sys/fs/cgroup/*/*/ringless-station@sync.*/memory.max",
+        "100 MB are left for the camera's buffers": "[ $(free -m | awk '/^Mem/ { print $7 }') -ge 100 ]",
         "SSH takes keys alone": "sudo sshd -T | grep -qx 'authenticationmethods publickey'",
         "the hardware watchdog is on": "grep -qx active /sys/class/watchdog/watchdog0/state",
         "logs are on the data partition": "ls /data/log/*/system.journal",

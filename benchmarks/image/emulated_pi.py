@@ -1,4 +1,4 @@
-"""A card booted in QEMU: 512 MB, a Cortex-A53, a reader on USB, and a network with only the server on it."""
+"""A card booted in QEMU: 448 MB, a Cortex-A53, a reader on USB, and a network with only the server on it."""
 
 import socket
 import subprocess
@@ -13,6 +13,8 @@ from ringless_device.simulated.reader import REPEAT_SECONDS
 from ringless_server.demo.processes import free_ports
 
 SERVER = "10.0.2.100"
+NO_PASSWORDS = "{sudo} awk -F: '$2 !~ /^[!*]+$/ {{ open = 1 }} END {{ exit open || !NR }}' {shadow}"
+"""It fails for a password, for an empty one, and if the file cannot be read."""
 
 
 def boot_partition(card: Path) -> str:
@@ -59,7 +61,7 @@ def powered(card: Path, broker_port: int | None, clock: str, stick: Path | None 
         ("machine", "virt"),
         ("cpu", "cortex-a53"),
         ("smp", 2),
-        ("m", 512),
+        ("m", 448),  # What a Zero 2 W has left once the GPU has taken its share.
         ("display", "none"),
         ("rtc", f"base={clock}"),
         ("kernel", folder / "vmlinuz"),

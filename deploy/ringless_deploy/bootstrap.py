@@ -5,11 +5,14 @@ from pathlib import Path
 
 from ringless_deploy import partitions
 from ringless_deploy.programs import require, run
+from ringless_deploy.system_files import HERE
 
-PACKAGES = """avahi-daemon ca-certificates cloud-guest-utils dbus dosfstools e2fsprogs fdisk iw libnss-mdns
-libportaudio2 network-manager openssh-server python3-numpy python3-venv rfkill sudo systemd-timesyncd util-linux-extra
-wireless-regdb wpasupplicant""".split()  # noqa: SIM905
-"""What a station needs of any base."""
+PACKAGES = [
+    *(HERE / "scripts/packages.txt").read_text(encoding="utf-8").split(),
+    *"avahi-daemon ca-certificates cloud-guest-utils dbus dosfstools e2fsprogs fdisk libnss-mdns".split(),  # noqa: SIM905
+    *"openssh-server sudo systemd-timesyncd systemd-zram-generator".split(),  # noqa: SIM905
+]
+"""What any station needs of its system, and what the image adds to that."""
 
 _SYSTEM = ["systemd-sysv", "udev", "linux-image-arm64", "raspi-firmware", "firmware-brcm80211"]
 

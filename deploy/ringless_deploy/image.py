@@ -14,40 +14,20 @@ from ringless_deploy import partitions, software
 from ringless_deploy.bootstrap import PACKAGES, bootstrap
 from ringless_deploy.partitions import BOOT, DATA, MB, ROOT, mounted
 from ringless_deploy.programs import require, run
+from ringless_deploy.system_files import HERE, copy_files, install_station_files
 from ringless_shared.errors import RinglessError
-
-HERE = Path(__file__).parent
 
 _FREE_IN_ROOT = 1200 * MB
 _WORK_BYTES = 14_000 * MB
 _VERSIONS = """import numpy, platform
 print(platform.python_version(), platform.libc_ver()[1], numpy.__version__)"""
 
-_FIRMWARE = """
-# Ringless: the watchdog, a DS3231 clock, and a reader on the header's serial pins.
-[all]
-dtparam=watchdog=on
-dtparam=i2c_arm=on
-dtoverlay=i2c-rtc,ds3231
-enable_uart=1
-[pi5]
-dtparam=uart0=on
-[all]
-"""
-
-# The base's own first boot would grow the root over the data, and a console would talk to a reader.
-_NOT_IN_CMDLINE = ("root=", "init=", "console=serial", "console=ttyS", "console=ttyAMA", "systemd.run", "ds=")
+# The base's own first boot would grow the root over the data.
+_NOT_IN_CMDLINE = ("root=", "init=", "systemd.run", "ds=")
 
 
 def cmdline(base: str, signature: int) -> str:
-    ours = [
-        f"root=PARTUUID={signature:08x}-02",
-        "ro",
-        "rootwait",
-        "fsck.repair=yes",
-        "cgroup_enable=memory",
-        "panic=10",
-    ]
+    ours = [f"root=PARTUUID={signature:08x}-02", "ro", "rootwait", "fsck.repair=yes", "panic=10"]
     kept = [
         word for word in base.split() if word not in ("rw", "resize", *ours) and not word.startswith(_NOT_IN_CMDLINE)
     ]
@@ -102,22 +82,33 @@ def _inside(root: Path, *command: object, show: bool = True) -> str:
     return run("chroot", root, "/usr/bin/env", *clean, *command, show=show)
 
 
+@contextmanager
+def initramfs_frozen(root: Path) -> Iterator[None]:
+    """Packages trigger a rebuild of it, which fails in a chroot: Pi OS's MODULES=dep needs the root device."""
+    file = root / "etc/initramfs-tools/update-initramfs.conf"
+    usual = file.read_bytes()
+    file.write_bytes(usual + b"\nupdate_initramfs=no\n")
+    try:
+        yield
+    finally:
+        file.write_bytes(usual)
+
+
 def _install(work: Path, root: Path, signature: int) -> None:
     shutil.copytree(HERE / "scripts", root / "tmp/scripts")
     (root / "etc/resolv.conf").unlink(missing_ok=True)
     shutil.copyfile("/etc/resolv.conf", root / "etc/resolv.conf")
-    _inside(root, "sh", "/tmp/scripts/packages.sh", *PACKAGES)
+    with initramfs_frozen(root):
+        _inside(root, "sh", "/tmp/scripts/packages.sh", *PACKAGES)
     software.download(work / "wheels", *_inside(root, "python3", "-c", _VERSIONS, show=False).split())
-    for source, target in ((HERE / "rootfs", root), (HERE / "systemd/station", root / "etc/systemd/system")):
-        for file in (file for file in source.rglob("*") if file.is_file()):
-            run("install", "-D", "-m", "644", file, target / file.relative_to(source))
-    fstab = root / "etc/fstab"
-    fstab.write_text(fstab.read_text().replace("SIGNATURE", f"{signature:08x}"))
+    boot = work / "boot"
+    install_station_files(root, boot)
+    copy_files(HERE / "rootfs/appliance", root)
+    fstab, options = root / "etc/fstab", boot / "cmdline.txt"
+    fstab.write_bytes(fstab.read_bytes().replace(b"SIGNATURE", b"%08x" % signature))
+    options.write_text(cmdline(options.read_text(encoding="utf-8"), signature), encoding="utf-8")
     _inside(root, "sh", "/tmp/scripts/appliance.sh")
 
-    boot = work / "boot"
-    (boot / "cmdline.txt").write_text(cmdline((boot / "cmdline.txt").read_text(), signature))
-    (boot / "config.txt").write_text((boot / "config.txt").read_text().replace(_FIRMWARE, "") + _FIRMWARE)
     partitions.make_boot(work, boot)
     # The options are those of a large file system, which this becomes at the first boot.
     large = ["-t", "ext4", "-T", "default", "-m", "1", "-J", "size=64"]
@@ -153,5 +144,5 @@ def build_image(base: Path | str, output: Path) -> None:
         partitions.publish(partitions.assemble(work, signature, (BOOT, ROOT, DATA)), output)
     finally:
         # If something could not be unmounted, this machine's /dev is still in there.
-        if work.name not in Path("/proc/mounts").read_text():
+        if work.name not in Path("/proc/mounts").read_text(encoding="utf-8"):
             shutil.rmtree(work)

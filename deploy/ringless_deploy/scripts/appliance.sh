@@ -8,7 +8,6 @@ rm -rf /opt/ringless/lib/python3*/site-packages/ringless*
 /opt/ringless/bin/pip install --quiet --no-index --no-compile --find-links /tmp/wheels "$wheel[device]"
 # The root is read-only, so Python could not keep what it compiled later.
 /opt/ringless/bin/python -m compileall -q -j 0 -x '/(training|tests?|tools|transformers|quantization|sympy|mpmath)/' /opt/ringless/lib >/dev/null || true
-chmod 755 /usr/local/bin/ringless-station
 chmod 440 /etc/sudoers.d/ringless
 
 echo "Locking the system down"

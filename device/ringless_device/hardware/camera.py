@@ -36,6 +36,16 @@ def framed(pixels: np.ndarray, settings: CameraSettings) -> np.ndarray:
     return pixels[top : top + height, left : left + width]
 
 
+def full_field_mode(sensor: tuple[int, int], width: int, height: int) -> tuple[int, int]:
+    """The size of a sensor mode that covers the whole sensor: binned 2 × 2 if that leaves enough pixels, or else whole.
+
+    Left to itself, picamera2 takes the mode nearest the picture's size. On Camera Modules 1 and 2, at 1080p, that is a
+    crop from the middle.
+    """
+    binned = sensor[0] // 2, sensor[1] // 2
+    return binned if binned[0] >= width and binned[1] >= height else sensor
+
+
 def _encoded(pixels: np.ndarray) -> bytes:
     return to_jpeg(Image.fromarray(pixels), 90)
 
@@ -62,6 +72,9 @@ class PiCamera:
                 # libcamera's BGR888 lies in memory as red, green, blue.
                 main={"size": (settings.width, settings.height), "format": "BGR888"},
                 lores={"size": GLIMPSE, "format": "YUV420"},
+                sensor={
+                    "output_size": full_field_mode(self._camera.sensor_resolution, settings.width, settings.height)
+                },
                 buffer_count=2,
                 controls=controls | ({"AnalogueGain": settings.gain} if settings.gain else {}),
             )

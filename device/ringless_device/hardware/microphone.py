@@ -3,7 +3,7 @@
 import faulthandler
 import queue
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -45,6 +45,10 @@ class Microphone(Protocol):
     def close(self) -> None: ...
 
 
+class _StreamStatus(Protocol):
+    input_overflow: bool
+
+
 @contextmanager
 def _no_hanging() -> Iterator[None]:
     """ALSA can block for good on a device that was pulled out. The daemon then ends, and systemd starts another."""
@@ -73,7 +77,8 @@ class SoundCard:
         try:
             with _no_hanging():
                 # PortAudio lists devices only when it starts, and the microphone may have been plugged in since.
-                portaudio._terminate()
+                with suppress(portaudio.PortAudioError):  # Its last start may have failed.
+                    portaudio._terminate()
                 portaudio._initialize()
                 device = self._device()
                 # The device's own rate, since ALSA's resampler is poor and many microphones offer no other.
@@ -87,7 +92,7 @@ class SoundCard:
             raise MicrophoneFault(f"no microphone: {error}") from None
         return self._rate
 
-    def _device(self) -> Any:
+    def _device(self) -> dict[str, Any]:
         if self._settings.device or self._portaudio.default.device[0] >= 0:
             return self._portaudio.query_devices(self._settings.device, "input")
         # A Pi's default device is its HDMI or headphone output, which cannot record.
@@ -96,7 +101,7 @@ class SoundCard:
                 return device
         raise ValueError("none is plugged in")
 
-    def _take(self, samples: np.ndarray, count: int, _times: Any, status: Any) -> None:
+    def _take(self, samples: np.ndarray, count: int, _times: object, status: _StreamStatus) -> None:
         stamp = self._clock.now().after(-count / self._rate)
         try:
             self._blocks.put_nowait(Block(samples[:, 0].copy(), stamp, self._lost or status.input_overflow))

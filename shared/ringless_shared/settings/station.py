@@ -1,6 +1,7 @@
 """A station's settings, which the server writes and the station reads."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -10,6 +11,7 @@ from ringless_shared.io.media_lists import individual_name
 from ringless_shared.records import STATION_NAME, VISIT_GAP_SECONDS, WHOLE_PICTURE, Name, Region
 from ringless_shared.settings.files import BrokerAccess, Zone, is_loopback
 
+SETTINGS_ON_A_STATION = Path("/etc/ringless/station.toml")
 SETTINGS_REFUSED = "/run/ringless-settings-refused"
 """Exists while the file on the boot partition has a mistake in it."""
 

@@ -28,6 +28,7 @@ device = picamera2.Picamera2.return_value
 device.captured_request.return_value.__enter__.return_value = request
 
 device.camera_controls = {"LensPosition": (0, 15, 1)}
+device.sensor_resolution = (3280, 2464)
 
 
 def controls():
@@ -41,6 +42,17 @@ jpeg, _ = camera.capture()
 device.start.assert_called_once()
 assert device.captured_request.call_args.kwargs["flush"]
 assert set(controls()) == {"FrameDurationLimits", "AfMode"}
+
+# The modes that Camera Modules 1, 2 and 3 have for the whole sensor.
+for sensor, size, mode in [
+    ((2592, 1944), (1920, 1080), (2592, 1944)),
+    ((3280, 2464), (1920, 1080), (3280, 2464)),
+    ((3280, 2464), (640, 480), (1640, 1232)),
+    ((4608, 2592), (1920, 1080), (2304, 1296)),
+]:
+    device.sensor_resolution = sensor
+    PiCamera(CameraSettings(width=size[0], height=size[1]), clock)
+    assert device.create_still_configuration.call_args.kwargs["sensor"] == {"output_size": mode}
 
 camera = PiCamera(CameraSettings(shutter_ms=(8, 10), focus_metres=0.25, rotation=270), clock)
 assert camera.glimpse().shape == GLIMPSE

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import time
+from ctypes.util import find_library
 
 import numpy as np
 import pytest
@@ -10,12 +11,12 @@ import soxr
 
 from ringless_device.daemons.health import heartbeat
 from ringless_device.daemons.recorder import Recorder
-from ringless_device.hardware.microphone import Block, MicrophoneFault
+from ringless_device.hardware.microphone import Block, MicrophoneFault, SoundCard
 from ringless_device.storage.journal import NEW, Journal
 from ringless_models.sound.files import read_clip
 from ringless_server.fleet.credentials import add_station
 from ringless_shared.settings import files as settings
-from ringless_shared.settings.station import StationSettings
+from ringless_shared.settings.station import MicrophoneSettings, StationSettings
 from scaffold import stamp, wait_for
 
 RATE = 44_100
@@ -109,6 +110,21 @@ def test_recording_continues_once_the_silence_ends(record):
 def test_a_full_card_is_counted(record):
     _, recordings, health = record(Script(_hiss(70)), reserve_mb=10**12)
     assert (recordings, health.not_recorded) == ([], 2)
+
+
+@pytest.mark.skipif(not find_library("portaudio"), reason="PortAudio is not installed")
+def test_portaudio_is_started_again_after_a_start_that_failed(monkeypatch):
+    import sounddevice
+
+    def refuse():
+        raise sounddevice.PortAudioError("the sound system is busy")
+
+    microphone = SoundCard(MicrophoneSettings(device="absent"), Script())
+    with monkeypatch.context() as patch, pytest.raises(MicrophoneFault, match="is busy"):
+        patch.setattr(sounddevice, "_initialize", refuse)
+        microphone.open()
+    with pytest.raises(MicrophoneFault, match="No input device matching 'absent'"):
+        microphone.open()
 
 
 @pytest.mark.skipif(
