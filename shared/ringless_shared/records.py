@@ -28,7 +28,7 @@ Name = Annotated[str, Field(min_length=1, max_length=200)]
 Seconds = Annotated[float, Field(ge=0, lt=1e10)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Trigger = Literal["tag", "timer", "sensor", "motion", "empty"]
-TimeSource = Literal["network", "server", "rtc"]
+TimeSource = Literal["network", "server", "phone", "rtc"]
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, in pixels."""
 

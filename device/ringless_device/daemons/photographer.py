@@ -12,10 +12,12 @@ from ringless_device.daemons.presence import present_tag
 from ringless_device.hardware.camera import Camera
 from ringless_device.hardware.clock import Clock
 from ringless_device.storage.journal import Journal
+from ringless_device.storage.live_feed import LiveFeed
 from ringless_shared.records import Picture, Trigger
 from ringless_shared.settings.station import StationSettings
 
 _GLIMPSE_SECONDS, _ALERT_SECONDS = 0.25, 0.02
+_LIVE_VIEW_SECONDS = 1
 _EMPTY_AFTER_SECONDS = 60
 _EMPTY_EVERY_SECONDS = 4 * 3600
 _SPACE_FOR_READS = 50_000_000
@@ -74,7 +76,8 @@ class Photographer:
         self._by_motion = "motion" in settings.roles or ("tag" in settings.roles and settings.camera.motion)
         self._senses = senses
         self._in_view: Trigger | None = None
-        self._glimpse_due = 0.0
+        self._feed = LiveFeed(journal.folder)
+        self._glimpse_due = self._live_view_due = 0.0
 
     def step(self) -> float:
         """Returns how long it can rest, unless a tag is read."""
@@ -90,6 +93,11 @@ class Photographer:
         watched = not (self._settings.camera.cropped or self._settings.individual)
         if trigger := self._shutter.trigger(now.monotonic, tag, other, self._motion.calm_since if watched else None):
             self._take(trigger, tag)
+        elif now.monotonic >= self._live_view_due:
+            self._live_view_due = now.monotonic + _LIVE_VIEW_SECONDS
+            # The set-up page must not make a bird's next picture late.
+            if self._feed.watched and not (0 < self._shutter.due - now.monotonic < _LIVE_VIEW_SECONDS / 2):
+                self._feed.show(self._camera.capture()[0])
         return _ALERT_SECONDS if tag or other or self._senses else max(0, self._glimpse_due - now.monotonic)
 
     def _watch(self, now: float) -> Trigger | None:

@@ -1,4 +1,4 @@
-"""The status LED, the shutdown button and the low-battery input."""
+"""The status LED, the button and the low-battery input."""
 
 import os
 import sqlite3
@@ -17,6 +17,7 @@ from ringless_device.hardware.clock import Clock, SystemClock
 from ringless_device.storage.journal import Journal
 from ringless_device.storage.locks import is_held
 from ringless_shared.errors import RinglessError
+from ringless_shared.settings.phone_access import PAGE_REQUEST
 from ringless_shared.settings.station import SETTINGS_REFUSED, PinSettings, StationSettings
 
 FLICKER, STEADY = 0, -1
@@ -52,7 +53,14 @@ def ask_to_power_off() -> None:
 class Pins:
     """With no settings, it is there to show that."""
 
-    def __init__(self, settings: StationSettings | None, journal: Journal, power_off: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        settings: StationSettings | None,
+        journal: Journal,
+        power_off: Callable[[], None],
+        page_request: Path = PAGE_REQUEST,
+    ) -> None:
+        self._page_request, self._was_pressed, self._had_server = page_request, False, False
         self._settings, self._journal, self._power_off = settings, journal, power_off
         self._pins = pins = settings.pins if settings else PinSettings()
         try:
@@ -69,6 +77,10 @@ class Pins:
         low = self._battery and self._battery.is_pressed
         if self._woken is None:
             self._woken = self._released = self._charged = now
+        if self._was_pressed and not pressed and now - self._released < _HOLD_SECONDS and self._settings:
+            with suppress(FileNotFoundError):  # Only under systemd is there a folder for it.
+                self._page_request.touch()
+        self._was_pressed = bool(pressed)
         self._woken, self._released = (now, self._released) if pressed else (self._woken, now)
         self._charged = self._charged if low else now
         flat = now - self._charged >= _LOW_SECONDS
@@ -79,6 +91,9 @@ class Pins:
             self._checked, self._copying = now, is_held(self._journal.folder, "stick")
             self._journal.set_fault("battery", "the battery is low" if now - self._charged >= 3 else None)
             self._woken = now if self._copying else self._woken
+            # The set-up page takes the Wi-Fi, so meanwhile the LED shows how things were before.
+            if not self._page_request.exists():
+                self._had_server = bool(self._journal.note("server"))
             if now - self._woken < _AWAKE_SECONDS:
                 self._pattern = self._diagnose()
         if self._led:
@@ -93,7 +108,7 @@ class Pins:
     def _diagnose(self) -> int:
         if self._settings is None or Path(SETTINGS_REFUSED).exists():
             return FLICKER
-        return flashes(health.parts(self._journal), self._settings.offline or bool(self._journal.note("server")))
+        return flashes(health.parts(self._journal), self._settings.offline or self._had_server)
 
 
 def run(settings: StationSettings | None, data: Path, pulse: Pulse) -> None:

@@ -11,6 +11,7 @@ import serial
 
 from ringless_device.daemons.daemon import Pulse
 from ringless_device.daemons.misreads import Misreads
+from ringless_device.daemons.tried_tags import TriedTags
 from ringless_device.daemons.wake_signal import wake_camera
 from ringless_device.hardware.clock import Clock
 from ringless_device.hardware.reader_protocols import protocol_for
@@ -98,10 +99,11 @@ def wait_for_any(readers: list[Reader]) -> None:
 
 def run(settings: list[ReaderSettings], journal: Journal, clock: Clock, pulse: Pulse) -> None:
     readers, reported = [Reader(reader, clock) for reader in settings], None
+    tried = TriedTags(journal)
     try:
         while True:
             for reader in readers:
-                if reads := reader.reads():
+                if reads := tried.sift(reader.reads()):
                     journal.add(*reads)
                     wake_camera(journal.folder)
                 journal.count_dropped("misreads of a tag passed over", reader.misreads.caught)
@@ -117,4 +119,4 @@ def run(settings: list[ReaderSettings], journal: Journal, clock: Clock, pulse: P
             wait_for_any(readers)
     finally:
         for reader in readers:
-            journal.add(*reader.reads(last=True))
+            journal.add(*tried.sift(reader.reads(last=True)))

@@ -10,6 +10,7 @@ from ringless_device.daemons.daemon import Pulse, patient_wait
 from ringless_device.daemons.listening import Listen
 from ringless_device.hardware.clock import Clock
 from ringless_device.storage.journal import Journal
+from ringless_device.storage.live_feed import FoundBirds, LiveFeed
 from ringless_device.storage.salvage import unsalvaged
 from ringless_device.updates.running import Running
 from ringless_models.vision.pictures import open_picture
@@ -43,6 +44,8 @@ class Recognition:
         self._tracker: Tracker | None = None
         self._boot = ""
         self._latest = self._settled = self._steps = 0
+        self._feed = LiveFeed(journal.folder)
+        self._live_view: int | None = None
 
     def step(self, clock: Clock) -> bool:
         """Do the next piece of work, and say whether there was any."""
@@ -64,7 +67,22 @@ class Recognition:
             self._latest = number
         else:
             self._end_visits(now.monotonic - _SAVING_SECONDS if now.boot == self._boot else np.inf)
-        return waiting is not None
+        return waiting is not None or self._mark_the_live_view()
+
+    def _mark_the_live_view(self) -> bool:
+        """Find the birds for the set-up page, if it has a new picture."""
+        if not self._feed.watched or (number := self._feed.view_number()) in (None, self._live_view):
+            return False
+        self._live_view, boxes = number, None
+        if self._recogniser and self._recogniser.finder:
+            try:
+                image = open_picture(self._feed.view)
+            except RinglessError:  # The page has just closed.
+                return False
+            corners = [np.clip(np.divide(bird.box, image.size * 2), 0, 1) for bird in self._recogniser.find(image)]
+            boxes = [(left, top, right - left, bottom - top) for left, top, right, bottom in corners]
+        self._feed.show(FoundBirds(boxes=boxes))
+        return True
 
     def _recognise(self, picture: Picture) -> None:
         recogniser = self._recogniser

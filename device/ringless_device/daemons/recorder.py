@@ -12,6 +12,7 @@ from ringless_device.daemons.schedule import is_due
 from ringless_device.hardware.clock import Clock
 from ringless_device.hardware.microphone import DEAD_LEVEL, Block, Microphone, MicrophoneFault
 from ringless_device.storage.journal import Journal
+from ringless_device.storage.live_feed import LiveFeed, SoundLevel
 from ringless_models.sound.clip import Clip
 from ringless_shared.protocol.messages import Listening
 from ringless_shared.records import Stamp
@@ -62,15 +63,18 @@ class Recorder:
         self._journal, self._clock, self._microphone = journal, clock, microphone
         self._health = Listening.model_validate_json(journal.note("listening") or "{}")
         self._take: Take | None = None
+        self._feed = LiveFeed(journal.folder)
         self._report(recording=False)
         journal.set_notes(take=None)
 
     def step(self) -> None:
         """Record until the schedule or a fault ends it, and then rest a moment."""
         self._pulse()
-        if is_due(self._settings, self._clock.now()):
+        if (due := is_due(self._settings, self._clock.now())) or self._feed.watched:
             try:
-                self._record(self._microphone.open())
+                rate = self._microphone.open()
+                if due or self._show_levels_until_due():
+                    self._record(rate)
             except MicrophoneFault as fault:
                 if str(fault) != self._health.fault:
                     log.error("%s", fault)
@@ -81,15 +85,32 @@ class Recorder:
                 self._microphone.close()
         self._clock.rest(_REST_SECONDS)
 
+    def _next_block(self) -> Block:
+        try:
+            block = self._microphone.read()
+        except MicrophoneFault:
+            self._report(stalls=self._health.stalls + 1)
+            raise
+        self._pulse()
+        if self._feed.watched:
+            peak = max(float(np.ptp(block.samples)) / 2, DEAD_LEVEL)
+            self._feed.show(SoundLevel(decibels=20 * np.log10(peak)))
+        return block
+
+    def _show_levels_until_due(self) -> bool:
+        """For the set-up page, outside the schedule, and keeping no sound. False if the page closes first."""
+        while self._feed.watched:
+            block = self._next_block()
+            if np.ptp(block.samples) > DEAD_LEVEL:
+                self._report(fault=None)
+            if is_due(self._settings, block.stamp):
+                return True
+        return False
+
     def _record(self, rate: int) -> None:
         dead, checked = 0.0, -np.inf
         while True:
-            try:
-                block = self._microphone.read()
-            except MicrophoneFault:
-                self._report(stalls=self._health.stalls + 1)
-                raise
-            self._pulse()
+            block = self._next_block()
             if block.stamp.monotonic - checked >= _REST_SECONDS:
                 checked = block.stamp.monotonic
                 if not is_due(self._settings, block.stamp):

@@ -1,4 +1,4 @@
-"""Learning the time: from the network if there is one, else from the server, else from a real-time clock."""
+"""Learning the time: from the network if there is one, else the server or a phone, else a real-time clock."""
 
 import subprocess
 import time
@@ -19,7 +19,7 @@ _EARLIEST = 1_767_225_600
 """The start of 2026. An RTC that was never set, or has lost its battery, says 1970 or 2000."""
 
 _LONGEST_ANSWER_SECONDS = 10
-_SERVER_TRUSTED_SECONDS = 86_400
+_TRUSTED_SECONDS = 86_400
 
 
 def _could_be_drift(step: float, monotonic: float) -> bool:
@@ -51,7 +51,7 @@ def rtc_time(clock: SystemClock) -> float | None:
 def set_rtcs(clock: SystemClock) -> None:
     """So that the next boot knows the time with no network."""
     failed: list[str] = []
-    if clock.source() in ("network", "server"):
+    if clock.source() in ("network", "server", "phone"):
         for name, utc in rtc_times().items():
             if utc is None or abs(utc - clock.now().utc) > 2:
                 date = time.strftime("%F %T", time.gmtime(round(clock.now().utc)))
@@ -71,9 +71,10 @@ class Timekeeper:
         anchor, now = self._clock.anchor(), time.monotonic()
         if self._clock.source() == "network":
             self._learn("network", time.time() - now, 1)
-        # An RTC keeps better time than the Pi, but cannot overrule what the server said.
+        # An RTC keeps better time than the Pi, but cannot overrule what the server or a phone has lately said.
         elif (
-            now - self._heard > _SERVER_TRUSTED_SECONDS
+            now - self._heard > _TRUSTED_SECONDS
+            and not (anchor and anchor.source == "phone" and now + anchor.offset - anchor.utc < _TRUSTED_SECONDS)
             and (utc := rtc_time(self._clock))
             and (anchor is None or _could_be_drift(utc - now - anchor.offset, now))
         ):
@@ -85,6 +86,13 @@ class Timekeeper:
         if answer.utc and 0 <= delay <= _LONGEST_ANSWER_SECONDS and self._clock.source() != "network":
             self._heard = now
             self._learn("server", answer.utc + delay / 2 - now, 0.5 + delay / 2)
+
+    def take_from_a_phone(self, utc: float) -> None:
+        if (source := self._clock.source()) in ("network", "server"):
+            raise RinglessError(f"The station has the time from the {source}, and keeps that.")
+        if utc < _EARLIEST:
+            raise RinglessError("The phone's own date is wrong.")
+        self._learn("phone", utc - time.monotonic(), 0)
 
     def _learn(self, source: TimeSource, offset: float, tolerance: float) -> None:
         before, now = self._clock.anchor(), time.monotonic()

@@ -4,21 +4,19 @@ import io
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from datetime import UTC, datetime
 from functools import partial
 
 import numpy as np
 from PIL import Image
 
-from ringless_device.daemons import health
 from ringless_device.daemons.reader import Reader, wait_for_any
-from ringless_device.daemons.timekeeper import Timekeeper, rtc_time
+from ringless_device.daemons.timekeeper import Timekeeper
+from ringless_device.diagnostics.checks import Check, Checks, Finding, finding
 from ringless_device.hardware.camera import open_camera
 from ringless_device.hardware.clock import SystemClock
 from ringless_device.hardware.microphone import DEAD_LEVEL, MicrophoneFault, SoundCard
-from ringless_device.storage.disk_space import days_left
 from ringless_device.storage.journal import Journal
-from ringless_device.storage.locks import hold, is_held
+from ringless_device.storage.locks import hold
 from ringless_device.updates import trial
 from ringless_shared.errors import RinglessError
 from ringless_shared.io import durable
@@ -26,33 +24,31 @@ from ringless_shared.protocol import messages
 from ringless_shared.protocol.link import Link
 from ringless_shared.settings.station import ReaderSettings, StationSettings
 
-FEWEST_DAYS = 7
+_RFIDLOG_SET_UP = (
+    " An RFIDLOG sends no tags over its cable until that has been switched on once; see docs/field-guide.md."
+)
 
 
 class Doctor:
-    """Each check returns what it found, or raises what to fix. It waits `seconds` for a tag or the server."""
+    """It waits `seconds` for a tag or the server."""
 
     def __init__(self, settings: StationSettings, journal: Journal, seconds: float, say: Callable[[str], None]) -> None:
         self._settings, self._journal, self._seconds, self._say = settings, journal, seconds, say
         self._clock = SystemClock(journal.folder)
         self._keeper = Timekeeper(journal, self._clock)
 
-    def examine(self) -> int:
-        """Returns the number of faults. The daemons let go of the hardware meanwhile, so a test tag is not recorded."""
-        stopped = [name for name in self._settings.daemons if not is_held(self._journal.folder, name)]
-        faults = 0
+    def examine(self) -> list[Finding]:
+        """The daemons let go of the hardware meanwhile, so a test tag is not recorded."""
+        checks, findings = Checks(self._settings, self._journal), []
         with hold(self._journal.folder, "doctor"):
-            for part, check in self._checks(stopped):
-                try:
-                    self._say(f"ok    {part}: {check()}")
-                except Exception as error:  # Whatever a driver raises, the other parts are still tried.
-                    faults += 1
-                    self._say(f"FAULT {part}: {error or type(error).__name__}")
-        return faults
+            for part, check in self._steps(checks):
+                findings.append(finding(part, check))
+                self._say(str(findings[-1]))
+        return findings
 
-    def _checks(self, stopped: list[str]) -> Iterator[tuple[str, Callable[[], str]]]:
+    def _steps(self, checks: Checks) -> Iterator[tuple[str, Check]]:
         daemons = self._settings.daemons
-        yield "daemons", partial(self._daemons, stopped)
+        yield "daemons", checks.daemons
         if "reader" in daemons:
             for reader in self._settings.reader:
                 yield f"reader {reader.name or ''}".strip(), partial(self._tag, reader)
@@ -60,16 +56,11 @@ class Doctor:
             yield "camera", self._picture
         if "recorder" in daemons:
             yield "microphone", self._sound
-        yield from {"broker": self._broker, "clock": self._time, "card": self._card, "power": self._power}.items()
-        yield "bundle", self._bundle
-
-    def _daemons(self, stopped: list[str]) -> str:
-        faults = self._journal.notes_under("fault")
-        if stopped := [f"{name} ({faults[name]})" if name in faults else name for name in stopped]:
-            raise RinglessError(f"not running: {', '.join(stopped)}. See `journalctl -u 'ringless*'`.")
-        if "pins" in faults:
-            raise RinglessError(f"{faults['pins']}. Check [pins] in the settings.")
-        return "all running"
+        yield "broker", self._broker
+        yield "clock", checks.clock
+        yield "card", partial(self._card, checks)
+        yield "power", checks.power
+        yield "bundle", partial(self._bundle, checks)
 
     def _take_over(self, daemon: str) -> None:
         with hold(self._journal.folder, daemon, 90):
@@ -86,8 +77,9 @@ class Doctor:
                 wait_for_any([reader])
                 reads = reader.reads()
         if not reads:
+            advice = _RFIDLOG_SET_UP if settings.model == "rfidlog" else ""
             raise RinglessError(
-                reader.fault or "no tag was read. Check the antenna, and model and baud in the settings."
+                reader.fault or f"no tag was read. Check the antenna, and model and baud in the settings.{advice}"
             )
         return f"read {reads[0].tag}"
 
@@ -133,32 +125,13 @@ class Doctor:
             f"firewall lets port {access.port} in. With no network here, set offline = true."
         )
 
-    def _time(self) -> str:
-        self._keeper.check_sources()
-        source, has_rtc = self._clock.source(), rtc_time(self._clock) is not None
-        if source is None or (self._settings.offline and not has_rtc):
-            raise RinglessError("no source of time. Fit an RTC with a good battery, and start once near the server.")
-        advice = "" if has_rtc else ". With no RTC, it is lost at each power cut until the network is back"
-        return f"{datetime.fromtimestamp(self._clock.now().utc, UTC):%F %T} UTC, from {source}{advice}"
-
-    def _card(self) -> str:
+    def _card(self, checks: Checks) -> str:
         durable.write(probe := self._journal.folder / "doctor.probe", bytes(1 << 20))
         probe.unlink()
-        days = days_left(self._settings, self._journal)
-        if days < FEWEST_DAYS:
-            raise RinglessError(f"space for only {days:.1f} days. Collect its data, or use a larger card.")
-        return f"space for about {days:.0f} days with nothing delivered"
+        return checks.card()
 
-    def _power(self) -> str:
-        if fault := health.parts(self._journal)["power"]:
-            raise RinglessError(f"{fault}. Check the battery, and use a shorter, thicker cable.")
-        warmth = "" if (celsius := health.celsius()) is None else f", {celsius:.0f} °C"
-        return f"{'not measured on this board' if health.under_voltage() is None else 'steady'}{warmth}"
-
-    def _bundle(self) -> str:
-        if refusal := health.heartbeat(self._journal).refusal:
-            raise RinglessError(f"bundle {refusal.bundle} was refused: {refusal.reason}")
-        if (name := self._journal.note("running")) is None:
-            return "none yet; the station collects without one"
-        trial.load(self._settings, self._journal, name, new=False)
-        return f"{name} runs"
+    def _bundle(self, checks: Checks) -> str:
+        state = checks.bundle()
+        if name := self._journal.note("running"):
+            trial.load(self._settings, self._journal, name, new=False)
+        return state

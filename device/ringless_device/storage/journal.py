@@ -174,6 +174,12 @@ class Journal:
         reads = self._records("SELECT id, body FROM records WHERE sort = 'read' ORDER BY number DESC LIMIT 1")
         return reads[0] if reads else None
 
+    def recent_tags(self) -> set[str]:
+        """Those of about the last week at a busy feeder."""
+        query = """SELECT DISTINCT json_extract(body, '$.tag') FROM records
+                   WHERE number > ? AND kind = 'read' AND json_valid(body)"""
+        return {tag for (tag,) in self._read(query, self.last_number() - 50_000)}
+
     def unsent_records(self, most: int) -> list[Record]:
         """Clock fixes go first, so that the server files what follows under its true time."""
         query = "SELECT id, body FROM records WHERE {} received = 0 ORDER BY number LIMIT ?"

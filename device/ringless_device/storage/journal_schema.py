@@ -45,5 +45,8 @@ CREATE INDEX sendable ON records (sort, number) WHERE file = 'unsent' AND receiv
 CREATE INDEX droppable ON records (sort, id) WHERE file IN ('unsent', 'refused');
 """
 
-MIGRATIONS = (_FIRST, _SOUNDS + _SORTS)
+# The tables stay, but a clock fix may come from a phone, which an earlier release would take for damage.
+_PHONE_TIME = ""
+
+MIGRATIONS = (_FIRST, _SOUNDS + _SORTS, _PHONE_TIME)
 FORMAT = len(MIGRATIONS)

@@ -1,4 +1,4 @@
-"""Settings that the server has changed. They lie over the card's, and stay only if the station works with them."""
+"""Settings changed from the server or a phone. They lie over the card's; the server's stay only if they work."""
 
 import logging
 import time
@@ -99,6 +99,13 @@ class Changes:
             began=time.monotonic(),
         )
         self._save(serial=order.serial, trial=trial, refusal=None)
+
+    def set_at_the_station(self, name: str, value: JsonValue) -> None:
+        """It needs no trial, since a person is there. The server learns of it from the heartbeat."""
+        changed(self._card, {name: value})
+        stored, change = self._load(), {name: _Change(value=value, over=value_of(self._card, name))}
+        trial = stored.trial and stored.trial.model_copy(update={"changes": stored.trial.changes | change})
+        self._save(kept=stored.kept | change, trial=trial)
 
     def judge(self, running: StationSettings, connected: bool, faults: dict[str, str | None]) -> None:
         """Keep a trial once the station has been well with it for a while, and give it up when its time is over."""

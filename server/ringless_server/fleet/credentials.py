@@ -11,6 +11,7 @@ from sqlalchemy import func, null, select
 
 from ringless_server.db import schema
 from ringless_server.fleet import mosquitto
+from ringless_server.fleet.label import write_label
 from ringless_server.fleet.roster import EVERYONE, station_called, update_station
 from ringless_server.study.certificates import own_addresses
 from ringless_server.study.folder import Study
@@ -98,6 +99,7 @@ def add_station(
             raise RinglessError(f"there is already a station called {name}")
         connection.execute(schema.stations.insert().values(name=name, group=group.lower(), **_credentials(password)))
         durable.write(path, text, mode=0o600)
+    write_label(path)
     mosquitto.refresh(study)
     return path
 
@@ -132,6 +134,7 @@ def renew_station(study: Study, name: str) -> Path:
         }
         update_station(connection, name, **afresh, **_credentials(password))
         durable.write(path, text, mode=0o600)
+    write_label(path)
     mosquitto.refresh(study)
     return path
 

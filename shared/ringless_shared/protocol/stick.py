@@ -23,7 +23,7 @@ RECORDS = "records-*.jsonl"
 
 
 class Visited(Frozen):
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 3
     name: str = Field(pattern=f"^{STATION_NAME.pattern}$")
     public_key: str
     utc: float

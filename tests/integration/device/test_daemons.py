@@ -100,10 +100,11 @@ def test_the_doctor_borrows_the_hardware_of_a_healthy_station_and_gives_it_back(
 def test_the_doctor_names_each_fault(study, tmp_path):
     given = {"roles": ["tag", "listening"], "microphone": {"schedule": "always", "device": "no such one"}}
     options = ["--settings", add_station(study, "oak", reader={"port": str(tmp_path / "usb")}, **given)]
-    code, said = _doctor([*options, "--data", tmp_path / "card", "--wait", "1"])
+    code, said = _doctor([*options, "--data", tmp_path / "card", "--wait", "1", "--report"])
     faults = {line[6:].split(":")[0] for line in said.splitlines() if line.startswith("FAULT")}
     assert code == 1 and {"daemons", "reader", "camera", "microphone", "broker"} <= faults
     assert "`ringless serve` runs at 127.0.0.1" in said and "ok    bundle: none yet" in said
+    assert "FAULT camera" in (tmp_path / "card/report.txt").read_text()
 
 
 def test_the_doctor_fails_an_offline_station_with_no_rtc(study, tmp_path, monkeypatch):

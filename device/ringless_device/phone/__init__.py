@@ -1,0 +1,1 @@
+"""The page on which a station is set up with a phone."""
