@@ -25,13 +25,14 @@ def _outcome(broker: str, count: int, bug: str = "") -> Outcome:
     return outcome
 
 
-def survives(broker: str) -> list[Figure]:
-    outcome = _outcome(broker, FAULTS)
+def survives(broker: str, count: int = FAULTS) -> list[Figure]:
+    outcome = _outcome(broker, count)
     return [
-        *(Figure(kind, count, least=1) for kind, count in outcome.faults.most_common()),
-        Figure("faults in all", outcome.faults.total(), least=FAULTS),
+        *(Figure(kind, times, least=1) for kind, times in outcome.faults.most_common()),
+        Figure("faults in all", outcome.faults.total(), least=count),
         Figure("the disks really filled (as root), and did not just refuse writes", outcome.real_disks),
-        Figure("records committed", outcome.committed, least=FAULTS),
+        Figure("records committed", outcome.committed, least=count),
+        Figure("recordings among them", outcome.recordings, least=1),
         Figure("share of them delivered while the faults went on", outcome.delivered_meanwhile / outcome.committed),
         Figure("records lost, doubled, changed or stuck", len(outcome.problems), most=0),
     ]
@@ -46,5 +47,7 @@ def planted() -> list[Figure]:
 
 if __name__ == "__main__":
     run_rows(
-        {name: partial(survives, name) for name in ("mosquitto", "embedded")} | {"planted": planted}, needs_data=False
+        {name: partial(survives, name) for name in ("mosquitto", "embedded")}
+        | {"planted": planted, "short": partial(survives, "embedded", 100)},
+        needs_data=False,
     )

@@ -26,6 +26,32 @@ def _vary_the_pictures() -> None:
     FileCamera.capture = varied
 
 
+def _fit_a_microphone() -> None:
+    """It gives noise in real time. Recordings are a second long, so that faults fall on many of them."""
+    import numpy as np
+
+    from ringless_device.daemons import recorder
+    from ringless_device.hardware import microphone
+    from ringless_device.hardware.clock import Clock
+
+    class Hiss:
+        def __init__(self, _settings: object, clock: Clock) -> None:
+            self._clock, self._random = clock, np.random.default_rng()
+
+        def open(self) -> int:
+            return 8000
+
+        def read(self) -> microphone.Block:
+            stamp = self._clock.now()
+            time.sleep(0.25)
+            return microphone.Block(self._random.normal(0, 0.1, 2000).astype(np.float32), stamp)
+
+        def close(self) -> None:
+            """It holds no device."""
+
+    microphone.SoundCard, recorder.RECORDING_SECONDS = Hiss, 1
+
+
 def _give_up_on_peers_sooner() -> None:
     """The kernel fails a connection whose peer takes nothing after a second, where it would wait 15 minutes."""
     listen = socket.socket.listen
@@ -77,6 +103,8 @@ if __name__ == "__main__":
     time.time = lambda: true_time() + struct.unpack("d", offset)[0]
     if sys.argv[1] == "camera":
         _vary_the_pictures()
+    if sys.argv[1] == "recorder":
+        _fit_a_microphone()
     if sys.argv[1] == "broker":
         _give_up_on_peers_sooner()
     if sys.argv[1] == "serve" and bug:

@@ -22,6 +22,7 @@ from ringless_server.fleet.deployments import deploy
 from ringless_server.fleet.roster import station_called
 from ringless_server.registry.bundles import all_bundles
 from ringless_server.study.folder import Study
+from ringless_shared.records import Heard, Verdict
 
 ON_MESSAGES = {"repeated message": 16, "reordered message": 16, "damaged chunk": 8, "lost message": 6}
 WEIGHTS = ON_MESSAGES | {
@@ -47,6 +48,7 @@ _PAUSE_SECONDS, _DRAIN_SECONDS = 0.25, 240
 class Outcome:
     faults: Counter[str]
     committed: int
+    recordings: int
     delivered_meanwhile: int
     real_disks: bool
     problems: list[str]
@@ -58,6 +60,13 @@ def schedule(seed: int, count: int) -> list[str]:
     faults = [*WEIGHTS, *luck.choices(list(WEIGHTS), list(WEIGHTS.values()), k=count - len(WEIGHTS))]
     halves = {"study lost and restored": 0, "card nearly full": 0.5}
     return sorted(faults, key=lambda fault: halves[fault] + luck.random() / 2 if fault in halves else luck.random())
+
+
+def _a_call() -> Heard:
+    """Each differs, so that one stored for another would be noticed."""
+    verdict = Verdict(individual=random.choice(_TAGS), nearest=random.choice(_TAGS), score=random.random())
+    start, end, score, snr = sorted(random.random() for _ in range(4))
+    return Heard(kind="song", start=start, end=end, score=score, snr=snr, bundle="simulated", verdict=verdict)
 
 
 class _Run:
@@ -83,7 +92,9 @@ class _Run:
                         "seconds": 1,
                     }
                     with suppress(OSError, sqlite3.OperationalError):
-                        world.journals[name].add_sound(random.randbytes(300_000), True, purpose="event", **facts)
+                        world.journals[name].add_sound(
+                            random.randbytes(300_000), True, purpose="call", call=_a_call(), **facts
+                        )
             time.sleep(0.08)
 
     def _until(self, ready: Callable[[], object], seconds: float = _DRAIN_SECONDS) -> bool:
@@ -157,11 +168,12 @@ class _Run:
             deploy(world.study, bundles[-1])
         for fault in faults:
             self._do(fault)
-            self._live(self._luck.expovariate(1 / _PAUSE_SECONDS) * (fault not in ON_MESSAGES) + 0.01)
+            pause = self._luck.expovariate(1 / _PAUSE_SECONDS)
+            self._live(0.01 if fault in ON_MESSAGES else pause + 0.01)
         meanwhile = sum(len(world.committed(name)) - world.journals[name].backlog()[0] for name in RESERVES)
         self._until(lambda: not world.link.mishaps)
         self._collecting = False
-        for name in [name for name in world.commands if name.endswith(("reader", "camera"))]:
+        for name in [name for name in world.commands if name.endswith(("reader", "camera", "recorder"))]:
             world.kill(name)
             del world.commands[name]
         # Nothing is restarted from here on, so whatever is stuck stays stuck.
@@ -182,7 +194,9 @@ class _Run:
         committed = {name: world.committed(name) for name in RESERVES}
         problems += [f"{name}: {problem}" for name in RESERVES for problem in audit(world.study, name, committed[name])]
         real = all(disk.is_real for disk in world.disks.values())
-        return Outcome(self._done + world.link.done, sum(map(len, committed.values())), meanwhile, real, problems)
+        bodies = [body for own in committed.values() for body in own]
+        recordings = sum('"purpose":"recording"' in body for body in bodies)
+        return Outcome(self._done + world.link.done, len(bodies), recordings, meanwhile, real, problems)
 
 
 def run_faults(

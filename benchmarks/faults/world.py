@@ -26,6 +26,8 @@ from ringless_shared.settings.station import StationSettings
 RESERVES = {"oak": 0, "elm": 16}
 """In MB. Oak deletes nothing, so its card can be filled to the brim. Elm deletes what the server has confirmed."""
 
+LISTENER = "oak"
+
 _LEDGER = """CREATE TABLE ledger (body TEXT);
 CREATE TRIGGER keep AFTER INSERT ON records BEGIN INSERT INTO ledger VALUES (new.body); END;"""
 
@@ -75,10 +77,11 @@ class World:
         self.readers, self.journals = {}, {}
         for name, reserve in RESERVES.items():
             camera, reader = {"simulated": str(view), "interval": 0.5}, {"port": str(folder / f"{name}.usb")}
-            card = settings.load(
-                StationSettings,
-                add_station(self.study, name, reserve_mb=reserve, camera=camera, reader=reader, visit_gap=1),
-            )
+            values = {"reserve_mb": reserve, "camera": camera, "reader": reader, "visit_gap": 1}
+            if name == LISTENER:
+                microphone = {"schedule": "always", "rate": 8000, "send_nights": True}
+                values |= {"roles": ["tag", "listening"], "microphone": microphone}
+            card = settings.load(StationSettings, add_station(self.study, name, **values))
             access = card.broker.model_copy(update={"port": self.link.port})
             settings.save(card.model_copy(update={"broker": access}), file := folder / f"{name}.toml")
             self.readers[name], self.journals[name] = (
@@ -89,7 +92,9 @@ class World:
             stack.callback(self.readers[name].unplug)
             with closing(sqlite3.connect(folder / name / "data/journal.sqlite")) as journal:
                 journal.executescript(_LEDGER)
-            for daemon in ("reader", "camera", "sync", *["recogniser"] * self.study.bundles.exists()):
+            for daemon in card.daemons:
+                if daemon == "recogniser" and not self.study.bundles.exists():
+                    continue
                 self.commands[f"{name} {daemon}"] = [
                     "ringless_device",
                     daemon,

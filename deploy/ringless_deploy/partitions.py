@@ -86,7 +86,8 @@ def assemble(work: Path, signature: int, names: tuple[str, ...]) -> Path:
     )
     layout = work / "genimage.cfg"
     layout.write_text(
-        f"image card.img {{ hdimage {{ align = 4M  disk-signature = {signature} }} {' '.join(partitions)} }}"
+        f"image card.img {{ hdimage {{ align = 4M  disk-signature = {signature} }} {' '.join(partitions)} }}",
+        encoding="utf-8",
     )
     (work / "nothing").mkdir(exist_ok=True)
     places = {"rootpath": work / "nothing", "tmppath": work / "genimage", "inputpath": work, "outputpath": work}

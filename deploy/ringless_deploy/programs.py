@@ -23,7 +23,7 @@ def run(*command: object, show: bool = False, fine: tuple[int, ...] = (0,)) -> s
         stdout=2 if show else subprocess.PIPE,
         stderr=2 if show else subprocess.PIPE,
         env=os.environ | {"PATH": _PATH, "LC_ALL": "C.UTF-8", "MTOOLS_SKIP_CHECK": "1"},
-        text=True,
+        encoding="utf-8",
     )
     if result.returncode not in fine:
         reason = (result.stderr or "").strip().splitlines()[-1:] or ["see the lines above"]

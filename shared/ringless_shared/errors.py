@@ -1,5 +1,6 @@
 """Mistakes that a user can put right."""
 
+import io
 import sys
 from collections.abc import Callable
 
@@ -30,6 +31,10 @@ def explain(error: ValidationError, most: int = 3) -> str:
 
 def run_command(command: Callable[[], object], extra: str) -> None:
     """Run a command line program, turning a user's mistake into one line and a non-zero exit."""
+    # Redirected on Windows, output would be in a code page that lacks most letters.
+    for stream in (sys.stdout, sys.stderr):
+        if sys.platform == "win32" and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8")
     try:
         command()
     except HeldBack as error:

@@ -17,7 +17,7 @@ SYS = Path("/sys/class")
 
 def sysfs_number(path: Path) -> int | None:
     with suppress(OSError, ValueError):
-        return int(path.read_text())
+        return int(path.read_bytes())
     return None
 
 

@@ -4,7 +4,7 @@ import glob
 import logging
 import math
 import select
-import termios
+import sys
 import time
 
 import serial
@@ -18,6 +18,13 @@ from ringless_device.hardware.reader_protocols import protocol_for
 from ringless_device.storage.journal import Journal
 from ringless_shared.records import Read, read_id
 from ringless_shared.settings.station import ReaderSettings
+
+if sys.platform == "win32":
+    _PORT_ERRORS = (OSError, ValueError)
+else:
+    import termios
+
+    _PORT_ERRORS = (OSError, ValueError, termios.error)
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +49,7 @@ class Reader:
             if self.port is None and time.monotonic() - self._tried >= 1:
                 self._open()
             tags = self._tags(self.port) if self.port else []
-        except (OSError, termios.error, ValueError) as error:
+        except _PORT_ERRORS as error:
             self.close()
             self.fault, tags = str(error), []
         reads = []
@@ -65,10 +72,10 @@ class Reader:
 
     def _open(self) -> None:
         self._tried, pattern = time.monotonic(), self._settings.port
-        ports = glob.glob(pattern)  # noqa: PTH207 (the pattern is a whole path)
+        ports = [pattern] if pattern.startswith("socket://") else glob.glob(pattern)  # noqa: PTH207 (a whole path)
         if len(ports) != 1:
             raise OSError(f"{len(ports)} serial ports match {pattern}, and there must be one")
-        self.port = serial.Serial(ports[0], self._settings.baud, timeout=0, write_timeout=0.2, exclusive=True)
+        self.port = serial.serial_for_url(ports[0], self._settings.baud, timeout=0, write_timeout=0.2, exclusive=True)
         self._protocol = protocol_for(self._settings)
         # A line takes 20 ms, so whatever comes at once may be the end of one.
         time.sleep(0.05)
@@ -94,7 +101,10 @@ class Reader:
 
 def wait_for_any(readers: list[Reader]) -> None:
     seconds = 0.5 if all(reader.at_rest for reader in readers) else 0.05
-    select.select([reader.port for reader in readers if reader.port], [], [], seconds)
+    if ports := [reader.port for reader in readers if reader.port]:
+        select.select(ports, [], [], seconds)
+    else:
+        time.sleep(seconds)
 
 
 def run(settings: list[ReaderSettings], journal: Journal, clock: Clock, pulse: Pulse) -> None:

@@ -2,8 +2,11 @@
 
 import select
 import socket
+import sys
 from contextlib import suppress
 from pathlib import Path
+
+from ringless_shared.errors import RinglessError
 
 
 def _address(data: Path) -> str:
@@ -12,15 +15,22 @@ def _address(data: Path) -> str:
     return f"\0ringless-{folder.st_dev}-{folder.st_ino}"
 
 
+def _socket() -> socket.socket:
+    if sys.platform == "linux":
+        return socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+    raise RinglessError("a station's camera runs only on Linux. Here, use `ringless-station replay`.")
+
+
 def wake_camera(data: Path) -> None:
     """It never waits. A camera that misses it finds the read at its next glimpse."""
-    with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as wire:
-        wire.sendto(b"", socket.MSG_DONTWAIT, _address(data))
+    if sys.platform == "linux":  # Elsewhere a replay cues the camera.
+        with suppress(OSError), _socket() as wire:
+            wire.sendto(b"", socket.MSG_DONTWAIT, _address(data))
 
 
 class WakeSignal:
     def __init__(self, data: Path) -> None:
-        self._wire = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        self._wire = _socket()
         self._wire.bind(_address(data))
 
     def wait(self, seconds: float) -> bool:

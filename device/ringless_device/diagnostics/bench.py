@@ -1,12 +1,12 @@
 """`ringless-station bench`: what a bundle costs on this machine."""
 
-import resource
 import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from ringless_device.hardware.memory import memory_use
 from ringless_device.updates.trial import picture_seconds, sound_seconds
 from ringless_models import selftest
 from ringless_models.sound.listener import Listener
@@ -39,4 +39,5 @@ def bench(folder: Path, picture: Path | None) -> Iterator[str]:
     if listener.detector or listener.voices:
         seconds = _usual(lambda: sound_seconds(listener))
         yield f"  a minute of sound with one call: {seconds:.2f} s, so {12 * seconds:.1f} minutes for 12 hours"
-    yield f"  memory at its peak: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:.0f} MB"
+    if memory := memory_use():
+        yield f"  memory at its peak: {memory.peak / 1e6:.0f} MB"

@@ -1,5 +1,6 @@
 """The station's sense of time."""
 
+import sys
 import time
 import uuid
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Protocol
 from ringless_shared.frozen import Frozen
 from ringless_shared.records import Stamp, TimeSource
 
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 NETWORK_TIME = Path("/run/systemd/timesync/synchronized")
 
 
@@ -34,7 +36,8 @@ class SystemClock:
     """
 
     def __init__(self, data: Path) -> None:
-        self.boot = uuid.UUID(Path("/proc/sys/kernel/random/boot_id").read_text().strip()).hex
+        # Elsewhere a station is only simulated, and its records carry the replay's own clock.
+        self.boot = uuid.UUID(_BOOT_ID.read_text(encoding="ascii").strip()).hex if sys.platform == "linux" else "0" * 32
         self.file = data / "clock.json"
 
     def last_anchor(self) -> Anchor | None:

@@ -1,7 +1,6 @@
 """What the set-up page shows and does, from one press of the button until the page closes."""
 
 import time
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
@@ -19,7 +18,7 @@ from ringless_shared.frozen import Frozen
 from ringless_shared.records import Region, Seconds, Stamp
 
 IDLE_SECONDS, LONGEST_SECONDS = 300, 1800
-_FINDINGS_SECONDS = 5
+_FINDINGS_SECONDS, _RESTART_SECONDS = 5, 30
 
 
 class State(Frozen):
@@ -56,12 +55,12 @@ class PhoneTime(Frozen):
 class Session:
     """Each request comes on a thread of its own, and so opens the journal anew."""
 
-    def __init__(self, changes: Changes, data: Path, until_the_end: ExitStack) -> None:
-        self._changes, self._data, self._until_the_end = changes, data, until_the_end
+    def __init__(self, changes: Changes, data: Path) -> None:
+        self._changes, self._data = changes, data
         self._feed = LiveFeed(data)
         self._used = time.monotonic()
         self._latest_end = self._used + LONGEST_SECONDS
-        self._watching = False
+        self.has_a_phone = False
         self._view: tuple[int, LiveView] | None = None
         self._findings, self._checked = list[Finding](), -float("inf")
 
@@ -70,11 +69,7 @@ class Session:
         return time.monotonic() >= min(self._used + IDLE_SECONDS, self._latest_end)
 
     def note_use(self) -> None:
-        """The daemons do nothing differently until a phone has given the password."""
-        self._used = time.monotonic()
-        if not self._watching:
-            self._until_the_end.enter_context(self._feed.watching())
-            self._watching = True
+        self._used, self.has_a_phone = time.monotonic(), True
 
     def view(self) -> LiveView | None:
         if (number := self._feed.view_number()) and (self._view is None or self._view[0] != number):
@@ -105,6 +100,8 @@ class Session:
 
     def set_perch(self, new: NewPerch) -> None:
         self._changes.set_at_the_station("camera.perch", [round(share, 3) for share in new.perch])
+        # The daemons now start again, which is no fault.
+        self._checked = time.monotonic() + _RESTART_SECONDS
 
     def set_clock(self, phone: PhoneTime) -> None:
         Timekeeper(Journal(self._data), SystemClock(self._data)).take_from_a_phone(phone.utc)

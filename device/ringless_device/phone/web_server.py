@@ -13,6 +13,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from ringless_device.phone.session import NewPerch, PhoneTime, Session
+from ringless_device.storage.live_feed import LiveFeed
 from ringless_device.updates.settings_changes import Changes
 from ringless_shared.errors import RinglessError, explain
 from ringless_shared.settings.phone_access import page_password
@@ -108,12 +109,13 @@ class _Server(ThreadingHTTPServer):
 
 def serve_page(changes: Changes, data: Path, address: tuple[str, int]) -> None:
     """Until the person is done, or the time is up."""
-    with ExitStack() as until_the_end:
-        session = Session(changes, data, until_the_end)
-        with _Server(
-            address, partial(_Handler, session, page_password(changes.settings()), threading.Lock())
-        ) as server:
-            notify("READY=1")
-            while not session.is_over:
-                server.handle_request()
-                notify("WATCHDOG=1")
+    session, feed = Session(changes, data), LiveFeed(data)
+    handler = partial(_Handler, session, page_password(changes.settings()), threading.Lock())
+    with ExitStack() as until_the_end, _Server(address, handler) as server:
+        notify("READY=1")
+        while not session.is_over:
+            server.handle_request()
+            notify("WATCHDOG=1")
+            # The daemons do nothing differently until a phone has given the password.
+            if session.has_a_phone and not feed.watched:
+                until_the_end.enter_context(feed.watching())

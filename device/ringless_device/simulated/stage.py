@@ -28,16 +28,17 @@ class Stage:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.port = folder / "reader"
+        self.port = (folder / "port").read_text(encoding="utf-8")
         self._numbers = np.memmap(folder / "clock", np.float64, "r+", shape=5)
-        self._boot = (folder / "boot").read_text()
+        self._boot = (folder / "boot").read_text(encoding="utf-8")
         self._cue = self._numbers[_CUE]
         self._glimpsed = -1.0
 
     @classmethod
-    def create(cls, folder: Path, utc: float, view: bytes) -> "Stage":
+    def create(cls, folder: Path, utc: float, view: bytes, port: str) -> "Stage":
         (folder / "clock").write_bytes(np.array([utc, utc, 1, 0, 0], np.float64).tobytes())
-        (folder / "boot").write_text(uuid.uuid4().hex)
+        (folder / "boot").write_text(uuid.uuid4().hex, encoding="utf-8")
+        (folder / "port").write_text(port, encoding="utf-8")
         stage = cls(folder)
         stage.show(view)
         return stage

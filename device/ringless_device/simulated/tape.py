@@ -26,14 +26,14 @@ def load_tape(folder: Path, files: list[Path], longitude: float) -> None:
     midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0) - timedelta(days=1, hours=longitude / 15)
     moments = [origin_of(file).moment or midnight for file in files]
     starts = [moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() for moment in moments]
-    (folder / _LIST).write_text(json.dumps(sorted(zip(starts, map(str, files), strict=True))))
+    (folder / _LIST).write_text(json.dumps(sorted(zip(starts, map(str, files), strict=True))), encoding="utf-8")
 
 
 class Tape:
     """The process ends with the tape."""
 
     def __init__(self, folder: Path) -> None:
-        self._files = json.loads((folder / _LIST).read_text())
+        self._files = json.loads((folder / _LIST).read_text(encoding="utf-8"))
         self._boot, self._booted = uuid.uuid4().hex, self._files[0][0]
         self._utc = self._booted
         self._blocks = self._play()

@@ -4,19 +4,17 @@ A damaged one is moved to `damaged/` and an empty one takes its place at once, s
 The sync daemon then salvages it.
 """
 
-import fcntl
 import logging
-import os
 import shutil
 import sqlite3
-import weakref
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from ringless_device.storage.journal_schema import FORMAT, MIGRATIONS
+from ringless_device.storage.locks import FolderLock
 from ringless_shared.errors import RinglessError
 from ringless_shared.io import durable
 from ringless_shared.protocol.record_recovery import JOURNAL
@@ -50,8 +48,7 @@ class JournalFile:
     def __init__(self, folder: Path) -> None:
         durable.make_folder(folder)
         self._folder, self._path = folder, folder / JOURNAL
-        self._lock = os.open(folder, os.O_RDONLY)
-        weakref.finalize(self, os.close, self._lock)
+        self._lock = FolderLock(folder)
         self._db: sqlite3.Connection | None = None
         self._inode: int | None = None
         self.replaced = False
@@ -70,14 +67,6 @@ class JournalFile:
                 raise
         return self._attempt(work)
 
-    @contextmanager
-    def _locked(self, how: int) -> Iterator[None]:
-        fcntl.flock(self._lock, how)
-        try:
-            yield
-        finally:
-            fcntl.flock(self._lock, fcntl.LOCK_UN)
-
     def _in_place(self) -> int | None:
         try:
             return self._path.stat().st_ino
@@ -86,11 +75,11 @@ class JournalFile:
 
     def _attempt[Result](self, work: Callable[[sqlite3.Connection], Result]) -> Result:
         while True:
-            with self._locked(fcntl.LOCK_SH):
+            with self._lock.held(shared=True):
                 if self._db and self._in_place() == self._inode:
                     with self._db:
                         return work(self._db)
-            with self._locked(fcntl.LOCK_EX):
+            with self._lock.held(shared=False):
                 self._open()
 
     def _open(self) -> None:
@@ -122,7 +111,7 @@ class JournalFile:
         self._db = db
 
     def _set_aside(self, error: Exception) -> None:
-        with self._locked(fcntl.LOCK_EX):
+        with self._lock.held(shared=False):
             if self._in_place() == self._inode:  # Else another daemon has done it.
                 place = self._folder / "damaged" / f"{len(damaged_journals(self._folder)) + 1:04d}"
                 log.error("The journal is damaged (%s). It goes to %s to be salvaged.", error, place)

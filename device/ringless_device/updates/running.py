@@ -72,7 +72,7 @@ class Running:
 
     def _count_death(self) -> None:
         name, now = self._journal.note("running"), time.monotonic()
-        if name and (here := self._mark.read_text(errors="replace").split()) == [self._boot, name]:
+        if name and (here := self._mark.read_text(encoding="utf-8", errors="replace").split()) == [self._boot, name]:
             noted = (self._journal.note("deaths") or "").split()
             earlier = [death for death in noted[2:] if noted[:2] == here and now - float(death) < _WITHIN_SECONDS]
             if len(earlier) + 1 >= _MOST_DEATHS:

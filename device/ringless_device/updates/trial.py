@@ -1,7 +1,5 @@
 """Loading a bundle on a station, and trying it: the right answers, in time, within the memory."""
 
-import os
-import resource
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +9,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from ringless_device.hardware.memory import memory_use
 from ringless_device.storage.journal import Journal
 from ringless_device.updates.updater import bundle_folder, stored_order
 from ringless_models import selftest
@@ -35,14 +34,6 @@ class Loaded:
     recogniser: Recogniser | None
     listener: Listener | None
     limits: Limits
-
-
-def _resident() -> int:
-    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
-
-
-def _peak() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
 def _seconds(work: Callable[[], object]) -> float:
@@ -99,7 +90,7 @@ def _try(loaded: Loaded, settings: StationSettings, journal: Journal) -> None:
 
 def load(settings: StationSettings, journal: Journal, name: str, new: bool) -> Loaded:
     """Raises whatever is wrong with it. One that is not `new` here is spared the limits."""
-    folder, before, peak_before = bundle_folder(journal, name), _resident(), _peak()
+    folder, before = bundle_folder(journal, name), memory_use()
     order = stored_order(folder, settings)
     recogniser = Recogniser(folder, settings.public_key) if "camera" in settings.daemons else None
     listener = Listener(folder, settings.public_key) if "listening" in settings.roles else None
@@ -110,8 +101,9 @@ def load(settings: StationSettings, journal: Journal, name: str, new: bool) -> L
             raise RinglessError(f"in its self-test, the {model} gave other answers here than on the server")
     if new:
         _try(loaded, settings, journal)
-        taken = (_peak() if _peak() > peak_before else _resident()) - before
-        allowed = loaded.limits.memory_share * os.sysconf("SC_PHYS_PAGES") * resource.getpagesize()
+    if new and before and (after := memory_use()):
+        taken = (after.peak if after.peak > before.peak else after.now) - before.now
+        allowed = loaded.limits.memory_share * after.installed
         if taken > allowed:
             raise RinglessError(f"it takes {taken / 1e6:.0f} MB here, and the limit is {allowed / 1e6:.0f}")
     return loaded

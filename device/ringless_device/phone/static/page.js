@@ -21,6 +21,11 @@ async function ask(path, body) {
   return answer;
 }
 
+function sayBriefly(text) {
+  say(text);
+  setTimeout(() => byId("message").textContent === text && say(""), 8000);
+}
+
 function place(element, region) {
   ["left", "top", "width", "height"].forEach((side, index) => (element.style[side] = `${100 * region[index]}%`));
   return element;
@@ -94,7 +99,7 @@ async function refresh() {
 }
 
 function onClick(id, action) {
-  byId(id).addEventListener("click", () => action().catch((error) => say(error.message)));
+  byId(id).addEventListener("click", () => action().catch((error) => sayBriefly(error.message)));
 }
 
 function pointOf(event) {
@@ -134,11 +139,11 @@ onClick("save-perch", async () => {
   await ask("perch", { perch: draftPerch });
   [savedPerch, draftPerch, bestSharpness] = [draftPerch, null, 0];
   showPerch();
-  say("The perch is saved. The camera starts again with it.");
+  sayBriefly("The perch is saved. The camera starts again with it.");
 });
 onClick("set-clock", async () => {
   await ask("clock", { utc: Date.now() / 1000 });
-  say("The clock is set.");
+  sayBriefly("The clock is set.");
 });
 onClick("report", async () => {
   const href = URL.createObjectURL(await (await ask("report")).blob());
