@@ -92,7 +92,7 @@ class Pins:
             self._journal.set_fault("battery", "the battery is low" if now - self._charged >= 3 else None)
             self._woken = now if self._copying else self._woken
             # The set-up page takes the Wi-Fi, so meanwhile the LED shows how things were before.
-            if not self._page_request.exists():
+            if not is_held(self._journal.folder, "page"):
                 self._had_server = bool(self._journal.note("server"))
             if now - self._woken < _AWAKE_SECONDS:
                 self._pattern = self._diagnose()

@@ -10,7 +10,7 @@ from pathlib import Path
 from ringless_device.storage.journal import NEW, Found, Journal
 from ringless_device.storage.journal_file import damaged_journals, read_only
 from ringless_shared.io import durable
-from ringless_shared.protocol.record_recovery import JOURNAL, SALVAGED, carve
+from ringless_shared.protocol.record_recovery import JOURNAL, SALVAGED, recover_records
 from ringless_shared.records import RECORD
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def _readable(folder: Path) -> Iterator[Found]:
 def salvage(journal: Journal) -> Iterator[None]:
     """It may be stopped between any two steps, and begun again."""
     for folder in unsalvaged(journal.folder):
-        found, count = chain(_readable(folder), (Found(record, False, NEW) for record in carve(folder))), 0
+        found, count = chain(_readable(folder), (Found(record, False, NEW) for record in recover_records(folder))), 0
         for batch in batched(found, 500, strict=False):
             count += journal.add_salvaged(batch)
             yield

@@ -55,9 +55,22 @@ def renew(name: str, study: StudyFolder = None) -> None:
     """Give a station a new password, for a new card. The old card is shut out."""
     from ringless_server.fleet.credentials import renew_station
 
-    print(f"Wrote {renew_station(opened := open_study(study), name)}. Copy it onto the card's drive called bootfs.")
+    path = renew_station(opened := open_study(study), name)
+    print(f"Wrote {path}. Copy it onto the card's drive called bootfs.")
+    print(f"The box needs the new label, {path.with_suffix('.html')}.")
     if opened.settings.external_broker:
         print("Change the password on your broker too: until then, the old card gets in.")
+
+
+@station.command()
+def label(name: str, study: StudyFolder = None) -> None:
+    """Write the label for a station's box again, with the QR codes for its set-up page."""
+    from ringless_server.fleet.label import write_label
+    from ringless_server.fleet.roster import station_called
+
+    with (opened := open_study(study)).store.connect() as connection:
+        file = opened.folder / "stations" / f"{station_called(connection, name).name}.toml"
+    print(f"Wrote {write_label(file)}. Print it, and keep it inside the station's box.")
 
 
 @station.command()

@@ -64,7 +64,7 @@ def add(
         wifi=wifi and _given(name=wifi, password=wifi_password or None, country=country),
         offline=offline,
         daily_mb=daily_mb,
-        ssh_key=ssh_key and ssh_key.read_text(errors="replace"),
+        ssh_key=ssh_key and ssh_key.read_text(encoding="utf-8", errors="replace"),
         reader=_given(model=reader),
         camera={"cropped": cropped},
         microphone=_given(
@@ -74,6 +74,7 @@ def add(
     )
     path = add_station(opened, name, address or [], group, **values)
     print(f"Wrote {path}. Copy it onto the card's drive called bootfs; it holds the station's password.")
+    print(f"Print {path.with_suffix('.html')} and keep it in the box. Its QR codes open the set-up page on a phone.")
     if load(StationSettings, path).points_at_itself:
         print("This study listens on this machine alone, so the file is for `ringless-station replay` and no card.")
     elif not (wifi or offline):

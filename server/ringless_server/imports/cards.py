@@ -26,7 +26,7 @@ from ringless_shared.io.folders import inside
 from ringless_shared.io.media_names import path_on_card
 from ringless_shared.protocol import stick
 from ringless_shared.protocol.messages import BATCH_RECORDS, Batch
-from ringless_shared.protocol.record_recovery import JOURNAL, SALVAGED, carve
+from ringless_shared.protocol.record_recovery import JOURNAL, SALVAGED, recover_records
 from ringless_shared.protocol.signed import sign
 from ringless_shared.records import RECORD, Picture, Sound
 
@@ -138,7 +138,11 @@ def _from_card(study: Study, folder: Path, station: str | None, dry_run: bool) -
     for place in damaged:
         account.damaged.append("a journal, from which every whole record was taken")
         _take_all(
-            study, account, folder, (record.model_dump_json() for record in carve(place)), sum(1 for _ in carve(place))
+            study,
+            account,
+            folder,
+            (record.model_dump_json() for record in recover_records(place)),
+            sum(1 for _ in recover_records(place)),
         )
     return account
 

@@ -1,5 +1,6 @@
 """The pages and the API as one application."""
 
+import mimetypes
 from importlib.metadata import version
 from pathlib import Path
 
@@ -26,6 +27,9 @@ def make_app(dashboard: Dashboard) -> FastAPI:
     app.add_middleware(Guard, study=dashboard.study)
     for part in (stations, station, birds, bird_changes, changes, review, models, census, media):
         app.include_router(part.router)
+    # Windows takes these from its registry, where other programs change them, and a browser then refuses the file.
+    mimetypes.add_type("text/javascript", ".js")
+    mimetypes.add_type("text/css", ".css")
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
 
     @app.exception_handler(RinglessError)

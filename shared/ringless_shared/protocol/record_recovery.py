@@ -17,7 +17,7 @@ _BLOCK, _LONGEST = 1 << 20, 4096
 _DECODER = json.JSONDecoder()
 
 
-def carve(folder: Path) -> Iterator[Record]:
+def recover_records(folder: Path) -> Iterator[Record]:
     """Some come more than once."""
     for path in (folder / JOURNAL, folder / f"{JOURNAL}-wal"):
         if not path.exists():

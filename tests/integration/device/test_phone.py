@@ -60,6 +60,8 @@ def test_the_label_has_the_wifi_and_the_page_and_a_new_card_gets_a_new_one(study
     password = page_password(station)
     assert _qr_codes(label) == [f"WIFI:T:WPA;S:Ringless oak;P:{password};;", f"http://10.42.0.1:8080/#{password}"]
     assert station.broker.password not in label.read_text()
+    label.unlink()
+    assert str(label) in ringless("station", "label", "OAK", *here) and password in label.read_text()
     ringless("station", "renew", "oak", *here)
     assert password not in label.read_text()
 
