@@ -15,7 +15,6 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
-MOST_BIRDS = 150
 _FREEDOM = 10
 _TO_SPHERE = 0.5
 _PRIOR_CALLS = 3
@@ -33,6 +32,9 @@ _CLEAR_ENOUGH = 0.25
 """A call's silhouette counts less and less past this, or two similar birds would gain by being taken for one."""
 
 _CHANCE_SHARE = 0.5
+_CHANCE_CALLS = 2000
+_MANY, _FAR_BELOW, _LARGE_STEP = 50, 1.5, 0.7
+"""Among many clusters, a division may fall so far below the best that only a much coarser one could do better."""
 
 
 @dataclass(frozen=True)
@@ -116,8 +118,8 @@ def _cluster_costs(mixture: Mixture, points: np.ndarray) -> np.ndarray:
     return (np.log1p(mixture.sizes[:, None] * extent) + 1).sum(1) / 2
 
 
-def _merged(mixture: Mixture, shares: np.ndarray, bargain: float) -> np.ndarray:
-    """The cheapest pair becomes one cluster, and so does each other pair that costs less than `bargain`."""
+def _merges(mixture: Mixture, bargain: float) -> np.ndarray:
+    """New numbers for the clusters, which join the cheapest pair and each other pair that costs under `bargain`."""
     sizes = mixture.sizes / (1 + mixture.sizes / _ENOUGH_CALLS)
     scatter = sizes * mixture.variances.mean(1)
     costs = cdist(mixture.means, mixture.means, "sqeuclidean") * sizes * sizes[:, None] / (scatter + scatter[:, None])
@@ -126,7 +128,13 @@ def _merged(mixture: Mixture, shares: np.ndarray, bargain: float) -> np.ndarray:
     into = np.arange(len(sizes))
     chosen = (nearest[nearest] == into) & (nearest < into) & (least <= max(least.min() * (1 + 1e-9), 2 * bargain))
     into[chosen] = nearest[chosen]
-    return shares @ (into[:, None] == np.unique(into))
+    return into
+
+
+def membership(labels: np.ndarray) -> csr_array:
+    """A row for each label, in order, with 1 in the columns that have it."""
+    rows = np.unique(labels, return_inverse=True)[1]
+    return csr_array((np.ones(len(labels), np.float32), (rows, np.arange(len(labels)))))
 
 
 def silhouette(gaps: np.ndarray, labels: np.ndarray) -> float:
@@ -142,17 +150,17 @@ def silhouette(gaps: np.ndarray, labels: np.ndarray) -> float:
     return float(_CLEAR_ENOUGH * np.tanh(widths / _CLEAR_ENOUGH).mean())
 
 
-def chance_silhouettes(points: np.ndarray) -> np.ndarray:
-    """For each count, what cutting up one Gaussian cloud of this shape scores anyway. It is more in few dimensions."""
-    random, tried = np.random.default_rng(0), np.unique(np.geomspace(2, max(2, len(points) // 3), 8).astype(int))
+def chance_silhouettes(points: np.ndarray, most: int) -> np.ndarray:
+    """For each count up to `most`, what cutting up one Gaussian cloud of this shape scores anyway."""
+    random, tried = np.random.default_rng(0), np.unique(np.geomspace(2, most, 8).astype(int))
     spreads, found = np.sqrt(np.linalg.eigvalsh(points.T @ points).clip(0)), []
-    for _ in range(3):
+    for _ in range(np.clip(_CHANCE_CALLS // len(points), 1, 3)):
         cloud = random.standard_normal(points.shape) * spreads
         gaps = cdist(cloud, cloud)
         found.append([silhouette(gaps, KMeans(count, random_state=0).fit_predict(cloud)) for count in tried])
-    chance = np.interp(np.arange(MOST_BIRDS + 1), tried, np.mean(found, axis=0))
+    chance = np.interp(np.arange(most + 1), tried, np.mean(found, axis=0))
     # A single bird has no silhouette, and stands level with a cut that chance explains.
-    return np.where(np.arange(MOST_BIRDS + 1) == 1, (_CHANCE_SHARE - 1) * chance, _CHANCE_SHARE * chance)
+    return np.where(np.arange(most + 1) == 1, (_CHANCE_SHARE - 1) * chance, _CHANCE_SHARE * chance)
 
 
 def divisions(
@@ -160,18 +168,25 @@ def divisions(
 ) -> Iterator[Division]:
     """Mixtures fitted to the sample, finest first.
 
-    `gaps` are the distances among all the points, and `thrift` scales what each further cluster costs.
+    `gaps` are the distances among all the points, and `thrift` scales what each further cluster costs. The finest has
+    as many clusters as `chance` has scores for.
     """
     some = points[sample]
-    start = fcluster(linkage(some, "ward"), np.clip(len(some) // 3, 2, MOST_BIRDS), "maxclust")
-    shares = (start[:, None] == np.unique(start)).astype(float)
+    start = fcluster(linkage(some, "ward"), len(chance) - 1, "maxclust")
+    shares, best = (start[:, None] == np.unique(start)).astype(np.float32), np.full(2, -np.inf)
     while True:
         mixture, shares, likelihood = _fit(some, shares)
         costs = thrift * _cluster_costs(mixture, some)
         entropy = -(mixture.sizes * np.log(mixture.sizes / len(some))).sum() / len(some)
         clearness = silhouette(gaps, mixture.log_densities(mixture.distances(points)).argmax(1)) - chance[len(costs)]
         evidence = (likelihood - costs.sum()) / some.size
-        yield Division(clearness + _EVIDENCE * evidence - _ENTROPY_COST * entropy, evidence, mixture)
+        merit = clearness + _EVIDENCE * evidence - _ENTROPY_COST * entropy
+        yield Division(merit, evidence, mixture)
         if len(costs) == 1:
             return
-        shares = _merged(mixture, shares, float(np.median(costs)) / 2)
+        best = np.maximum(best, [merit, evidence])
+        if len(costs) > _MANY and (best - [merit, evidence] > _FAR_BELOW / len(costs)).all():
+            into = fcluster(linkage(mixture.means, "ward"), round(_LARGE_STEP * len(costs)), "maxclust")
+        else:
+            into = _merges(mixture, float(np.median(costs)) / 2)
+        shares = shares @ membership(into).T

@@ -45,3 +45,11 @@ def test_a_table_that_cannot_be_used_says_why(text, cause, ringless, tmp_path):
     assert "overwrite" in ringless(
         "census", "--features", tmp_path / "in.csv", "--csv", tmp_path / "in.csv", fails=True
     )
+
+
+def test_too_many_voices_are_refused_and_not_undercounted(ringless, tmp_path, monkeypatch):
+    monkeypatch.setattr("ringless_models.clustering.opinions._MOST_CLUSTERS", 12)
+    calls, _ = make_blobs([4] * 30, 8, cluster_std=0.2, random_state=0)
+    np.savetxt(tmp_path / "in.csv", calls, delimiter=",", header="a,b,c,d,e,f,g,h", comments="")
+    said = ringless("census", "--features", tmp_path / "in.csv", "--csv", tmp_path / "out.csv", fails=True)
+    assert "birds or more" in said

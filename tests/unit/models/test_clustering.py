@@ -4,6 +4,8 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 from ringless_models.clustering.census import Census
+from ringless_models.clustering.voices import joined
+from ringless_models.gallery import unit
 from ringless_models.sound.songs import Hearing, clearest, same_songs
 
 CALLS, BIRDS = make_blobs([40, 20, 10, 6], 5, cluster_std=0.7, random_state=3)
@@ -39,6 +41,35 @@ def test_a_bird_that_seldom_calls_is_found_among_thousands():
     census = Census(opinions=3).fit(calls)
     assert census.count_ == 3
     assert set(census.labels_[birds == 2]) == {2}
+
+
+def _voices(sizes, noise, dimensions=64):
+    random, birds = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
+    return random.normal(0, 1, (len(sizes), dimensions))[birds] + random.normal(
+        0, noise, (len(birds), dimensions)
+    ), birds
+
+
+def test_hundreds_of_voices_with_few_calls_each_are_all_counted():
+    calls, birds = _voices([3] * 200, 0.3)
+    census = Census(embeddings=True, opinions=1).fit(calls)
+    assert census.count_ == 200 and not census.at_limit_
+    assert adjusted_rand_score(birds, census.labels_) > 0.99
+
+
+def test_the_interval_widens_as_voices_overlap_and_still_holds_the_truth():
+    clear, blurred = (Census(True, opinions=5).fit(_voices([12] * 10, noise, 12)[0]) for noise in (0.1, 0.9))
+    assert clear.interval_ == (10, 10)
+    assert blurred.interval_[0] < 10 < blurred.interval_[1]
+
+
+def test_a_few_strays_join_a_common_bird_and_two_common_lookalikes_stay_apart():
+    random = np.random.default_rng(0)
+    voice, shift = random.normal(0, 1, (2, 256))
+    for sizes, count in (([60, 4], 1), ([60, 60], 2)):
+        clusters = np.repeat([0, 1], sizes)
+        calls = unit(voice + 0.7 * clusters[:, None] * shift + random.normal(0, 0.45, (len(clusters), 256)))
+        assert len(set(joined(calls, clusters, 0.65))) == count
 
 
 def test_one_song_on_several_recorders_is_one_song():

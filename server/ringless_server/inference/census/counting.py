@@ -7,6 +7,7 @@ import numpy as np
 
 from ringless_models.clustering.census import Census
 from ringless_models.clustering.lamda import UNASSIGNED, Lamda
+from ringless_shared.errors import RinglessError
 
 Method = Literal["consensus", "lamda"]
 
@@ -53,6 +54,11 @@ def count_birds(kinds: np.ndarray, features: list[np.ndarray], method: Method, m
             confidence = (1 + np.tanh(lamda.decision_function(own).max(1) / 2)) / 2
         else:
             census = Census(embeddings=not measured).fit(own)
+            if census.at_limit_:
+                raise RinglessError(
+                    f"there are {census.count_} birds or more in these calls, and one census counts up to about 1,000. "
+                    "Count each site by itself."
+                )
             placed, nearest, interval = census.labels_ != UNASSIGNED, census.nearest_, census.interval_
             confidence = census.agreement_
         birds = np.where(placed, nearest + first, UNASSIGNED)
