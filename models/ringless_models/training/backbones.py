@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import timm
+from timm.models.vgg import VGG
 from torch import Tensor, nn
 
 from ringless_models.training.quiet import quiet
@@ -38,13 +39,17 @@ def load_backbone(name: str, weights: str | None, size: int | None = None, **opt
     return backbone
 
 
-def vgg19_features(weights: str | None) -> nn.Module:
-    features = load_backbone("vgg19.tv_in1k", weights).features
+def load_vgg19(weights: str | None) -> VGG:
+    network = load_backbone("vgg19.tv_in1k", weights)
     if weights == "none":
-        for layer in features:
+        for layer in network.features:
             if isinstance(layer, nn.Conv2d):
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-    return features
+    return network
+
+
+def vgg19_features(weights: str | None) -> nn.Module:
+    return load_vgg19(weights).features
 
 
 def start_from_file(backbone: nn.Module, weights: str | None, name: str) -> None:
@@ -52,6 +57,8 @@ def start_from_file(backbone: nn.Module, weights: str | None, name: str) -> None
     if weights in (None, "none"):
         return
     given = read_weights(Path(str(weights)))
+    if isinstance(inner := given.get("network"), dict):  # A bundle's weights lie beside the birds' names.
+        given = inner
     needed = {key: value for key, value in backbone.state_dict().items() if "num_batches_tracked" not in key}
     lacking = [key for key, value in needed.items() if key not in given or given[key].shape != value.shape]
     if lacking:

@@ -30,10 +30,15 @@ class Calls:
         return Calls(lambda index: self.clip(kept[index]), files, *parts, self.backgrounds)
 
 
+def panned(samples: np.ndarray, background: np.ndarray) -> np.ndarray:
+    """The paper's constant-energy pan with λ = 0.5. Both keep the levels at which they were recorded."""
+    return np.float32(0.5**0.5) * (samples + np.resize(background, len(samples)))
+
+
 def mixed(samples: np.ndarray, background: np.ndarray) -> np.ndarray:
-    """The paper's constant-energy pan with λ = 0.5, the background first brought to the call's power."""
+    """The same pan, with the background first brought to the call's power."""
     noise = np.resize(background - background.mean(), len(samples))
-    return np.float32(0.5**0.5) * (samples + noise * np.float32(samples.std() / max(float(noise.std()), 1e-12)))
+    return panned(samples, noise * np.float32(samples.std() / max(float(noise.std()), 1e-12)))
 
 
 def stratified(sizes: Sequence[int], calls: int, random: Generator) -> np.ndarray:
