@@ -39,6 +39,7 @@ SIGHT_RECIPES = {
     "vgg19": RecipeEntry("sight.vgg19:Vgg19Recipe", compared=False),
 }
 VOICE_RECIPES = {
+    "spectral": RecipeEntry("voice.spectral:SpectralRecipe", learns=False),
     "compact": RecipeEntry("voice.compact:CompactVoiceRecipe"),
     "kiwinet": RecipeEntry("voice.kiwinet:KiwiNetRecipe", compared=False, per_kind=True),
 }

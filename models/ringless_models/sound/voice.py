@@ -6,6 +6,7 @@ from ringless_models.gallery import unit
 from ringless_models.runtime import Runtime
 from ringless_models.sound.clip import Clip
 from ringless_models.sound.krgb import call_picture, call_samples
+from ringless_models.sound.spectral import spectral_features
 from ringless_models.sound.spectrogram import call_ratios, excess, peak
 from ringless_models.vision.preprocessing import to_input
 from ringless_shared.protocol.bundle import Preprocessing, VoiceSpec
@@ -41,7 +42,9 @@ def kiwinet_input(samples: np.ndarray, spec: VoiceSpec) -> np.ndarray:
 
 
 def inputs_of(clip: Clip, spec: VoiceSpec) -> tuple[np.ndarray, np.ndarray]:
-    """What the network is shown, and how much each counts: the whole call for KiwiNet, else its lively windows."""
+    """What the model is given, and how much each counts: the lively windows for `compact`, or else the whole call."""
+    if spec.recipe == "spectral":
+        return spectral_features(clip, spec.input)[None, None, :, None], np.ones(1)
     if spec.recipe == "kiwinet":
         return kiwinet_input(call_samples(clip, spec.input), spec)[None], np.ones(1)
     ratios = at_least(call_ratios(clip, spec.input), spec.size)
@@ -60,7 +63,7 @@ class Voice:
     def embed(self, clip: Clip) -> np.ndarray:
         inputs, weights = inputs_of(clip, self.spec)
         outputs = np.concatenate([self._runtime.run(window[None])[0] for window in inputs])
-        if self.spec.recipe == "kiwinet":
+        if self.spec.recipe != "compact":
             return outputs[0]
         # The network answers more strongly to a window that holds the kind of call it knows.
         return unit((weights * np.square(outputs).sum(1)) @ outputs).astype(np.float32)

@@ -54,7 +54,7 @@ def retrain(
         Literal["finder", "sight", "detector", "voice"] | None, typer.Option(help="Keep the other models as they are.")
     ] = None,
     recipe: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Force one, such as pretrained, compact, vgg19 or kiwinet.")
+        str | None, typer.Option(metavar="NAME", help="Force one, such as pretrained, compact or spectral.")
     ] = None,
     deploy: Deploy = False,
     if_needed: Annotated[bool, typer.Option("--if-needed", help="Only on drift, or for birds that are new.")] = False,

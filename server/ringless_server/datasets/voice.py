@@ -5,15 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Any
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import Row, select
 
 from ringless_models.sound.clip import Clip
 from ringless_models.sound.files import read_clip, stretches
 from ringless_models.sound.songs import Hearing, clearest, same_songs
-from ringless_models.sound.spectrogram import call_ratios, snr
+from ringless_models.sound.spectrogram import call_snr
 from ringless_models.splits import NO_DAY, Origins, spread
 from ringless_models.training.voice.calls import Calls
 from ringless_server.db import schema
@@ -35,7 +34,7 @@ _MOST_BACKGROUND_SECONDS = 7200
 class Candidate:
     """`individual` is None for a call that no label and no nest speaks for."""
 
-    row: Any
+    row: Row
     individual: str | None
     by_nest: bool
 
@@ -47,13 +46,13 @@ class Candidate:
         return TrainingFiles(f"media/{self.row.path}", self.individual, night_of(study, self.row), use)
 
 
-def night_of(study: Study, row: Any) -> int:
+def night_of(study: Study, row: Row) -> int:
     """As a day number. A night spans two dates, and must not be split between training and validation."""
     night = (study.local(row.utc) - timedelta(hours=12)).date() if row.utc else row.day
     return night.toordinal() if night else NO_DAY
 
 
-def nest_owner(nests: list[Any], kind: str, day: date | None) -> str | None:
+def nest_owner(nests: list[Row], kind: str, day: date | None) -> str | None:
     """A nest holds one pair, so a call of one sex there is that bird's."""
     return next(
         (nest.individual for nest in nests if nest.sex == kind and day and nest.first <= day <= nest.last), None
@@ -74,7 +73,7 @@ def candidates(study: Study, as_of: float, group: str = EVERYONE) -> list[Candid
             )
         ).all()
     found = []
-    for row in (one for one in rows if belongs(places, one.station, one.site)):
+    for row in (row for row in rows if belongs(places, row.station, row.site)):
         # A wrong clock could put a call in another pair's season.
         day = None if row.synchronised is False else row.day
         owner = row.label or nest_owner(nests[(row.station or "").casefold()], row.kind or ANY_CALL, day)
@@ -82,7 +81,7 @@ def candidates(study: Study, as_of: float, group: str = EVERYONE) -> list[Candid
     return found
 
 
-def clip_of(study: Study, row: Any) -> Clip:
+def clip_of(study: Study, row: Row) -> Clip:
     return read_clip(study.media / row.path, row.start or 0, row.end)
 
 
@@ -95,7 +94,7 @@ def some_clips[Source](
             yield from read(sources[index])
 
 
-def hearing_of(row: Any, song: str | None) -> Hearing:
+def hearing_of(row: Row, song: str | None) -> Hearing:
     start = row.utc + (row.start or 0) if row.utc and row.synchronised is not False else None
     return Hearing(row.station, start, (row.end or row.seconds) - (row.start or 0), song)
 
@@ -107,37 +106,39 @@ def choose(
 
     A call that is louder at another recorder is that recorder's, even where nobody is known to live.
     """
-    left_out = Counter({"are duets": sum(one.kind == DUET and one.individual is not None for one in found)})
-    found, snrs = [one for one in found if one.kind != DUET], []
-    for one in progress(found, "Measuring calls", len(found)):
+    left_out = Counter({"are duets": sum(call.kind == DUET and call.individual is not None for call in found)})
+    found, snrs = [call for call in found if call.kind != DUET], []
+    for call in progress(found, "Measuring calls", len(found)):
         try:
-            snrs.append(snr(call_ratios(clip_of(study, one.row), spec), spec) if one.row.snr is None else one.row.snr)
+            snrs.append(call_snr(clip_of(study, call.row), spec) if call.row.snr is None else call.row.snr)
         except RinglessError:
             snrs.append(-np.inf)
 
     def alike(first: int, second: int) -> bool:
-        one, other = found[first], found[second]
-        return one.kind == other.kind and (one.by_nest or other.by_nest or one.individual == other.individual)
+        call, other = found[first], found[second]
+        return call.kind == other.kind and (call.by_nest or other.by_nest or call.individual == other.individual)
 
-    songs = [one.row.song and (one.row.song if one.by_nest else f"{one.individual}/{one.row.song}") for one in found]
-    hearings = [hearing_of(one.row, song) for one, song in zip(found, songs, strict=True)]
+    songs = [
+        call.row.song and (call.row.song if call.by_nest else f"{call.individual}/{call.row.song}") for call in found
+    ]
+    hearings = [hearing_of(call.row, song) for call, song in zip(found, songs, strict=True)]
     best = clearest(same_songs(hearings, alike), np.array(snrs))
     chosen = []
-    for index, one in enumerate(found):
-        if one.individual is None:
+    for index, call in enumerate(found):
+        if call.individual is None:
             continue
-        if snrs[index] == -np.inf or not (study.media / one.row.path).exists():
+        if snrs[index] == -np.inf or not (study.media / call.row.path).exists():
             left_out["are missing or damaged"] += 1
-        elif best[index] != index and (one.by_nest or found[best[index]].individual == one.individual):
+        elif best[index] != index and (call.by_nest or found[best[index]].individual == call.individual):
             left_out["were clearer on another recorder"] += 1
         elif snrs[index] < least_snr:
             left_out[f"are under {least_snr:g} dB above the noise"] += 1
         else:
-            chosen.append(one)
+            chosen.append(call)
     kept = []
-    for name in sorted({str(one.individual) for one in chosen}):
-        own = [one for one in chosen if one.individual == name]
-        kept += [own[index] for index in spread(np.array([str(one.row.day) for one in own]), _MOST_PER_BIRD)]
+    for name in sorted({str(call.individual) for call in chosen}):
+        own = [call for call in chosen if call.individual == name]
+        kept += [own[index] for index in spread(np.array([str(call.row.day) for call in own]), _MOST_PER_BIRD)]
     return kept, [f"Left out {count} labelled calls that {why}." for why, count in left_out.items() if count]
 
 
@@ -164,9 +165,9 @@ def backgrounds(study: Study, as_of: float, seconds: float) -> dict[str, list[Cl
 
 
 def as_calls(study: Study, chosen: list[Candidate], noise: dict[str, list[Clip]]) -> Calls:
-    rows = [one.row for one in chosen]
+    rows = [call.row for call in chosen]
     origins = Origins(
-        individuals=np.array([one.individual for one in chosen]),
+        individuals=np.array([call.individual for call in chosen]),
         days=np.array([night_of(study, row) for row in rows]),
         stations=np.full(len(rows), ""),
         times=np.array([row.utc or np.nan for row in rows]),
@@ -174,7 +175,7 @@ def as_calls(study: Study, chosen: list[Candidate], noise: dict[str, list[Clip]]
     return Calls(
         clip=lambda index: clip_of(study, rows[index]),
         files=[f"media/{row.path}" for row in rows],
-        kinds=np.array([one.kind for one in chosen]),
+        kinds=np.array([call.kind for call in chosen]),
         sites=np.array([(row.site or row.station or "").casefold() for row in rows]),
         origins=origins,
         backgrounds=noise,

@@ -1,4 +1,4 @@
-"""How large a picture the `pretrained` recipe may take, so that the slowest station needs under 2 s for it."""
+"""What a group's stations can run. The `pretrained` recipe's picture must take the slowest of them under 2 s."""
 
 from ringless_server.db.schema import EVERYONE
 from ringless_server.fleet.roster import Station, stations_of
@@ -26,10 +26,20 @@ def _largest_for(station: Station) -> int:
     return next((size for start, size in _LARGEST_BY_BOARD.items() if board.startswith(start)), SIZES[-1])
 
 
-def largest_size(study: Study, group: str) -> int:
+def _stations_in(study: Study, group: str) -> list[Station]:
     with study.store.connect() as connection:
-        stations = [station for station in stations_of(connection) if group in (EVERYONE, station.group)]
-    return min((_largest_for(station) for station in stations if not station.revoked), default=SIZES[-1])
+        stations = stations_of(connection)
+    return [station for station in stations if group in (EVERYONE, station.group) and not station.revoked]
+
+
+def largest_size(study: Study, group: str) -> int:
+    return min(map(_largest_for, _stations_in(study, group)), default=SIZES[-1])
+
+
+def before_format_3(study: Study, group: str) -> list[str]:
+    """The stations that would refuse a bundle of format 3. Those that know it also name their board."""
+    stations = _stations_in(study, group)
+    return [station.name for station in stations if station.heartbeat and "board" not in station.heartbeat.versions]
 
 
 def input_size(crop_side: float, largest: int) -> int:

@@ -94,6 +94,10 @@ class Modality(ABC):
     def specs(self, models: Models) -> Mapping[str, Spec]:
         """By kind."""
 
+    def obstacle(self, recipe: str) -> str | None:
+        """Why the group's stations could not run this recipe, if they could not."""
+        return None
+
     def preceding(self, models: Models) -> list[Frozen]:
         """The specs of the other models that its answers depend on."""
         return []

@@ -22,6 +22,7 @@ from ringless_server.datasets import voice
 from ringless_server.datasets.voice import as_calls, backgrounds, candidates, choose, clip_of, night_of, some_clips
 from ringless_server.db import schema
 from ringless_server.inference.bundle_under_test import BundleUnderTest
+from ringless_server.modalities.boards import before_format_3
 from ringless_server.modalities.modality import Admits, Case, Dataset, Modality, Newcomers, Spec, Task
 from ringless_server.registry.provenance import Provenance, TrainedModel, TrainedVoice
 from ringless_server.registry.training_files import TrainingFiles
@@ -43,6 +44,10 @@ class VoiceModality(Modality):
     def specs(self, models: Models) -> dict[str, VoiceSpec]:
         return models.voices
 
+    def obstacle(self, recipe: str) -> str | None:
+        old = before_format_3(self.study, self.group) if recipe == "spectral" else []
+        return f"{', '.join(old)} must be upgraded to run it" if old else None
+
     def labelled(self, as_of: float) -> list[TrainingFiles]:
         found = candidates(self.study, as_of, self.group)
         return [call.seen(self.study, "training") for call in found if call.individual]
@@ -58,7 +63,7 @@ class VoiceModality(Modality):
             noise = select(sounds.c.id).where(sounds.c.purpose == "background", sounds.c.imported)
             imported = sorted(connection.scalars(noise.where(sounds.c.arrived <= as_of)))
         listed = [(call.row.id, call.individual, call.kind, call.row.day, call.row.song) for call in labelled]
-        return [listed, imported, self.study.settings.sound]
+        return [listed, imported, self.study.settings.sound, self.obstacle("spectral") is None]
 
     def dataset(self, as_of: float, provenance: Provenance, draft: Path, recipes: list[str]) -> Dataset:
         study, found = self.study, candidates(self.study, as_of, self.group)

@@ -156,5 +156,7 @@ def seal(study: Study, draft: Path, name: str, models: Models) -> None:
         for file in sorted(models.needed_files)
     }
     created = datetime.now(UTC).isoformat(timespec="seconds")
-    manifest = bundle.Manifest(name=name, created=created, files=files, **dict(models))
+    # A station on 0.3.0 can run all that format 2 can say.
+    spectral = any(spec.recipe == "spectral" for spec in models.voices.values())
+    manifest = bundle.Manifest(format=3 if spectral else 2, name=name, created=created, files=files, **dict(models))
     bundle.seal(draft, manifest, study.keys.signing)

@@ -30,6 +30,8 @@ def _recipes(modality: Modality, job: Job) -> tuple[list[str], list[str]]:
             notes.append(f"Recipe {name} was not tried, as it cannot be written as {job.format}.")
         elif entry.needs_download and job.weights and name != forced:
             notes.append(f"Recipe {name} was not tried, as --weights replaces the pretrained start.")
+        elif name != forced and (obstacle := modality.obstacle(name)):
+            notes.append(f"Recipe {name} was not tried, as {obstacle}.")
         else:
             recipes.append(name)
     return recipes, notes

@@ -14,7 +14,7 @@ from ringless_shared.protocol.messages import Offer
 from ringless_shared.protocol.signed import is_signed
 from ringless_shared.records import Name, Sha256
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "manifest.json"
 SIGNATURE = "manifest.sig"
 
@@ -80,12 +80,13 @@ class DetectorSpec(Frozen):
 class VoiceSpec(Frozen):
     """For one kind of call. Kinds may share a model, and never share a gallery.
 
-    `size` is the frames in a window for `compact`, and the picture's side for `kiwinet`.
+    `size` is the frames in a window for `compact`, the picture's side for `kiwinet`, and the number of measurements
+    for `spectral`, which came with format 3.
     """
 
     model: FileName
     gallery: FileName
-    recipe: Literal["compact", "kiwinet"]
+    recipe: Literal["compact", "kiwinet", "spectral"]
     input: SoundInput
     size: int = Field(gt=0, le=4096)
 
@@ -109,7 +110,7 @@ class File(Frozen):
 
 
 class Manifest(Models):
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = 2
     name: FileName
     created: str
     files: dict[FileName, File]
@@ -145,7 +146,7 @@ def read_manifest(offer: Offer, public_key: str | None) -> Manifest:
     try:
         return Manifest.model_validate_json(offer.manifest)
     except ValidationError as error:
-        if error.errors()[0]["loc"] == ("format",):
+        if any(problem["loc"] == ("format",) for problem in error.errors()):
             found = json.loads(offer.manifest)["format"]
             raise RinglessError(
                 f"the bundle has format {found}; this release knows up to {FORMAT}. Upgrade Ringless."

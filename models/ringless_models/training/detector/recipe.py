@@ -80,7 +80,7 @@ class DetectorRecipe:
             self._quiet = self._noise_runs()
         self._learn_steps(network)
         some = spread(np.array([block.labels.max() for block in self._blocks]), 32)
-        samples = [to_picture(whole_block(self._blocks[one].ratios[:, :BLOCK].astype(np.float32))) for one in some]
+        samples = [to_picture(whole_block(self._blocks[index].ratios[:, :BLOCK].astype(np.float32))) for index in some]
         export(self._job, "detector", network, np.stack(samples)[:, None], float_start=True)
 
     def _noise_runs(self) -> list[np.ndarray]:
@@ -117,7 +117,7 @@ class DetectorRecipe:
 
     def _search(self, network: nn.Module) -> None:
         holds = np.array([block.holds for block in self._blocks])
-        groups = [np.flatnonzero(holds == one) for one in np.unique(holds)]
+        groups = [np.flatnonzero(holds == number) for number in np.unique(holds)]
         lengths = [block.ratios.shape[1] for block in self._blocks if block.holds]
         frames = int(np.quantile(lengths, 0.9)) // STEP * STEP
         least = min(steps_in(0.4, self._input), frames // STEP)
@@ -181,7 +181,7 @@ class DetectorRecipe:
 
         def duet(random: Generator) -> tuple[np.ndarray, np.ndarray]:
             (his, him), (hers, her) = (view_of(number, random, STEP) for number in pair)
-            levels = [max(peak(one[::2, ::2], 200), 1) for one in (his, hers)]
+            levels = [max(peak(ratios[::2, ::2], 200), 1) for ratios in (his, hers)]
             labels = np.where((him == NOISE) | (her == NOISE), him + her, UNSURE)
             labels[(him == pair[0]) & (her == pair[1])] = numbers[DUET]
             return augment.mix(his, hers, float(levels[1] / levels[0] * 10 ** random.normal(0, 0.2))), labels

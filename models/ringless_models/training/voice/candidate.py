@@ -62,7 +62,9 @@ class VoiceCandidate(Candidate[VoiceSpec]):
         some = spread(calls.origins.individuals, CALIBRATION_PICTURES)
         samples = np.stack([inputs_of(calls.clip(row), self._spec)[0][0] for row in some])
         job.folder.mkdir(parents=True, exist_ok=True)
-        return Network(module, *export(job, self._stem, module, samples, clip=self._recipe.clip))
+        # Dynamic quantisation touches only matrix products, which a model that is not quantised lacks.
+        files = export(job, self._stem, module, samples, clip=self._recipe.clip, dynamic=not self._recipe.quantised)
+        return Network(module, *files)
 
     def _elsewhere(self, row: int, clip: Clip) -> Clip | None:
         """The call under another site's background, at equal power. Every candidate gets the same one."""
@@ -85,11 +87,19 @@ class VoiceCandidate(Candidate[VoiceSpec]):
         return Embedded(plain, moved)
 
     def gallery(self, network: Network, embedded: Embedded, which: np.ndarray) -> Gallery:
-        """What a change of background does to an embedding is part of a bird's own spread, and so counts for little."""
+        """What a change of background does to an embedding is part of a bird's own spread, and so counts for little.
+
+        Each kind of call ships in a gallery of its own. This one answers as those do together.
+        """
+        names, bird = np.unique(self.origins.individuals, return_inverse=True)
+        kinds, kind = np.unique(self.kinds, return_inverse=True)
+        by_kind = replace(self.origins, individuals=np.strings.zfill((bird * len(kinds) + kind).astype(str), 9))
         moved = [row for row in embedded.moved if which[row]]
         both = np.vstack([embedded.plain[which], *(embedded.moved[row] for row in moved)])
-        gallery = self._recipe.gallery(both, self.origins[np.array([*np.flatnonzero(which), *moved])])
-        return gallery.of(embedded.plain[which], self.origins.individuals[which], self.origins.days[which])
+        gallery = self._recipe.gallery(both, by_kind[np.array([*np.flatnonzero(which), *moved])])
+        gallery = gallery.of(embedded.plain[which], by_kind.individuals[which], by_kind.days[which])
+        birds, firsts = np.unique(np.array(gallery.names, int) // len(kinds), return_index=True)
+        return replace(gallery, names=names[birds].tolist(), counts=np.add.reduceat(gallery.counts, firsts))
 
     def figures(self, learnt: Learnt, common: IdentityFigures, naming: Naming) -> VoiceFigures:
         elsewhere = learnt.reported[learnt.reported.moved].top1

@@ -12,13 +12,14 @@ from ringless_models.sound.spectrogram import ROWS, call_ratios
 from ringless_models.sound.voice import at_least, liveliness, to_picture
 from ringless_models.splits import Origins
 from ringless_models.training import sound_augment as augment
+from ringless_models.training.backbones import start_from_file
 from ringless_models.training.layers import convolution
 from ringless_models.training.loading import Batches, Example
 from ringless_models.training.loop import Job
 from ringless_models.training.margin import BATCH, MarginNetwork, MarginTraining
 from ringless_models.training.voice.calls import Calls
 from ringless_models.training.voice.recipe import VoiceRecipe
-from ringless_models.training.voice.sound_shape import sound_input
+from ringless_models.training.voice.sound_shape import voice_input
 from ringless_models.training_settings import SoundSettings, VoiceSettings
 from ringless_shared.protocol.bundle import SoundInput, VoiceSpec
 
@@ -45,9 +46,12 @@ class _Residual(nn.Module):
 
 
 class VoiceNetwork(MarginNetwork):
-    """It starts from random weights, which did better than ImageNet's. It averages over time, and never over pitch."""
+    """It averages over time, and never over pitch.
 
-    def __init__(self, birds: int) -> None:
+    It starts from random weights, which did better than ImageNet's, or from the `weights` of another voice model.
+    """
+
+    def __init__(self, birds: int, weights: str | None = None) -> None:
         super().__init__()
         self.layers = nn.Sequential(
             convolution(1, _WIDTH, 2, 5, 2),
@@ -60,6 +64,7 @@ class VoiceNetwork(MarginNetwork):
             nn.AdaptiveAvgPool2d(1),
             nn.Flatten(),
         )
+        start_from_file(self, weights, "the compact voice network, as a bundle's voice-0.weights.pt does")
         self.add_head(_FEATURES, birds, len(_VARIANTS))
 
     def forward(self, pictures: Tensor) -> Tensor:
@@ -135,12 +140,12 @@ class CompactVoiceRecipe(VoiceRecipe):
 
     def input(self, shape: SoundSettings) -> SoundInput:
         """A window is a third of a call, and at most 2.6 s: a few syllables of a warbler or of a kiwi."""
-        return sound_input(shape, 250, 0.032)
+        return voice_input(shape)
 
     def train(self, job: Job, spec: VoiceSpec, calls: Calls, calibrating: bool) -> VoiceNetwork:
         windows = _Windows(calls, spec, job)
         torch.manual_seed(job.seed)
-        network = VoiceNetwork(len(windows.names))
+        network = VoiceNetwork(len(windows.names), job.weights)
         steps = self._settings.steps or np.clip(_STEPS_A_BIRD * len(windows.names), _FEWEST_STEPS, _MOST_STEPS)
         self._training.run(job, network, windows.names, Batches(windows, BATCH + _STRAYS), steps, _RATE, calibrating)
         return network

@@ -20,6 +20,9 @@ class VoiceRecipe(ABC):
     clip = True
     """Whether the int8 file's ranges are a typical call's, and not the widest."""
 
+    quantised = True
+    """A model of a few hundred numbers gains nothing from int8, and stays in floating point."""
+
     @abstractmethod
     def input(self, shape: SoundSettings) -> SoundInput: ...
 
