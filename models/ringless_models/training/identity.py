@@ -72,7 +72,7 @@ def fit_fixed(candidate: Candidate, split: Split, aim: float) -> Learnt:
     origins, used = candidate.origins, split.used
     network = candidate.train(candidate.job, split.training, split.validation, calibrating=False)
     embedded = candidate.embed(network.int8, used, f"Measuring recipe {candidate.name}")
-    set_aside = _suspects(embedded.plain, origins, used)
+    set_aside = _suspects(embedded.plain, candidate, used)
     trusted, fit = used & ~set_aside, partial(candidate.gallery, network, embedded)
     candidate.tune(embedded, trusted)
     reported = on_other_days(fit, embedded, origins, used, trusted)
@@ -96,7 +96,7 @@ def calibration_run(candidate: Candidate, split: Split, aim: float) -> Calibrati
     job = replace(candidate.job, folder=candidate.job.folder / "calibration")
     network = candidate.train(job, training, known & ~away, calibrating=True)
     embedded = candidate.embed(network.int8, training | known | played, "Calibrating")
-    doubted = _suspects(embedded.plain, origins, training)
+    doubted = _suspects(embedded.plain, candidate, training)
     gallery = candidate.gallery(network, embedded, training & ~doubted)
     answers, strangers = (Answers.of(gallery, embedded, origins, which) for which in (known, played))
     same_bird = trial = None
@@ -127,7 +127,7 @@ def train_network(candidate: Candidate, split: Split, aim: float, before: Calibr
     if isinstance(before, Start) and (carried := carried_over(before.calibration, known)):
         least = np.quantile(known.as_recorded.scores, candidate.given_up) if candidate.given_up else -1
         calibration = carried.model_copy(update={"threshold": max(carried.threshold, float(least))})
-    suspected = suspects(embedded.plain, origins.individuals)
+    suspected = _suspects(embedded.plain, candidate, np.ones_like(training))
     return Learnt(
         network=network,
         split=split,
@@ -158,9 +158,12 @@ def _calibrate_network(
     return calibration.model_copy(update=update), strangers
 
 
-def _suspects(embeddings: np.ndarray, origins: Origins, which: np.ndarray) -> np.ndarray:
+def _suspects(embeddings: np.ndarray, candidate: Candidate, which: np.ndarray) -> np.ndarray:
+    """Kind by kind, since a bird's rarer kind of call is unlike its others and yet rightly labelled."""
     doubted = np.zeros_like(which)
-    doubted[which] = suspects(embeddings[which], origins.individuals[which])
+    for kind in np.unique(candidate.kinds[which]):
+        rows = which & (candidate.kinds == kind)
+        doubted[rows] = suspects(embeddings[rows], candidate.origins.individuals[rows])
     return doubted
 
 
