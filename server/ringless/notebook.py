@@ -29,7 +29,7 @@ Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 
 
 def _paths(given: Paths) -> list[Path]:
-    return [Path(given)] if isinstance(given, str | PathLike) else [Path(one) for one in given]
+    return [Path(given)] if isinstance(given, str | PathLike) else [Path(path) for path in given]
 
 
 def _warn_of(skipped: list[str]) -> None:
@@ -50,14 +50,15 @@ class Study:
         source: str | Iterable[str] | None = None,
         since: str | date | None = None,
         until: str | date | None = None,
+        gap: float | None = None,
     ) -> pd.DataFrame:
-        """`what` is reads, visits, identifications, calls, birds or feedr."""
+        """`what` is reads, visits, identifications, calls, birds, effort or feedr."""
         if what not in TABLES:
             raise RinglessError(f"the tables are {', '.join(TABLES)}")
-        first, last = (date.fromisoformat(str(one)[:10]) if one else None for one in (since, until))
+        first, last = (date.fromisoformat(str(day)[:10]) if day else None for day in (since, until))
         sources = [source] if isinstance(source, str) else source
         return TABLES[what](
-            choose(self._study, None if bundle is None else str(bundle), sources, first, last)
+            choose(self._study, None if bundle is None else str(bundle), sources, first, last, gap)
         ).to_frame()
 
     def _bundle(self, name: str | int | None) -> Path:
@@ -84,7 +85,7 @@ class Study:
         result = calls.census_of_calls(listener, entries, method)
         _warn_of(skipped)
         frame = pd.DataFrame(result.rows, columns=calls.COLUMNS).astype({"cluster": "Int64", "nearest": "Int64"})
-        frame.attrs["counts"] = {one.kind: len(one.numbers) for one in result.counts}
+        frame.attrs["counts"] = {count.kind: len(count.numbers) for count in result.counts}
         return frame
 
 

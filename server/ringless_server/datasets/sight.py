@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 
 from ringless_models.splits import NO_DAY, Origins, spread
 from ringless_models.vision.boxes import overlaps
@@ -15,16 +15,16 @@ from ringless_models.vision.finder import Finder, Found
 from ringless_models.vision.pictures import open_picture
 from ringless_models.vision.sight import cut_out
 from ringless_server.db import schema
-from ringless_server.evidence.label_rule import NO_BIRD, against_birds, against_tag
+from ringless_server.evidence.label_rule import NO_BIRD, against_birds
 from ringless_server.evidence.miss_rate import ASK_FOR_BOXES, HIGH_MISS_RATE
-from ringless_server.evidence.names import Names
+from ringless_server.evidence.picture_labels import PictureLabels
 from ringless_server.fleet.roster import EVERYONE, belongs, places_of
 from ringless_server.progress import progress
 from ringless_server.registry.training_files import TrainingFiles, Use, file_in
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.protocol.bundle import Preprocessing
-from ringless_shared.records import NOT_OURS, TAG_PRESENCE_SECONDS, Box
+from ringless_shared.records import NOT_OURS, Box
 
 LEAST_PER_BIRD = 5
 
@@ -69,37 +69,26 @@ class SightData:
 
 def labelled_pictures(study: Study, as_of: float, group: str = EVERYONE) -> tuple[list[Labelled], Counter[str]]:
     """Those that a person or the reads vouch for, in order, and why the others fail."""
-    pictures, labels, reads, outlines = schema.pictures, schema.labels, schema.reads, schema.outlines
+    pictures, labels, outlines = schema.pictures, schema.labels, schema.outlines
     query = (
-        select(pictures, labels.c.individual, outlines.c.birds)
+        select(pictures, outlines.c.birds)
         .outerjoin(labels)
         .outerjoin(outlines, (outlines.c.picture == pictures.c.id) & (outlines.c.source == "person"))
         .where(pictures.c.arrived <= as_of, labels.c.individual.is_not(None) | pictures.c.tag.is_not(None))
         .order_by(pictures.c.day.nulls_first(), pictures.c.utc.nulls_first(), pictures.c.path)
     )
-    around = select(reads.c.monotonic, reads.c.tag).where(
-        reads.c.station == bindparam("station"),
-        reads.c.boot == bindparam("boot"),
-        reads.c.in_view,
-        reads.c.monotonic.between(bindparam("first"), bindparam("last")),
-    )
     found, left_out, places = [], Counter[str](), places_of(study, group)
     with study.store.connect() as connection:
-        names = Names(connection)
+        evidence = PictureLabels(study, connection)
         for row in (row for row in connection.execute(query) if belongs(places, row.station)):
-            if row.individual is None:
-                first, last = (row.monotonic + side * TAG_PRESENCE_SECONDS for side in (-1, 1))
-                near = connection.execute(
-                    around, {"station": row.station, "boot": row.boot, "first": first, "last": last}
-                )
-                if reason := against_tag(row.tag, row.monotonic, [(time, tag) for time, tag in near]):
-                    left_out[reason] += 1
-                    continue
+            if isinstance(who := evidence.of(row.station, row.day, row.id), str):
+                left_out[who] += 1
+                continue
             found.append(
                 Labelled(
                     id=row.id,
                     path=study.media / row.path,
-                    individual=names(row.individual or row.tag),
+                    individual=who.bird,
                     day=row.day.toordinal() if row.day else NO_DAY,
                     station=row.station or "",
                     time=np.nan if row.utc is None else row.utc,

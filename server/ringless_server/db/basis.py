@@ -1,6 +1,7 @@
 """Keeping the stored days in step with the settings that they depend on."""
 
 from datetime import datetime
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from sqlalchemy import Connection, Engine, bindparam, select
@@ -12,12 +13,17 @@ from ringless_server.db.store import begin_at_once, put
 _AT_ONCE = 20_000
 
 
+class Basis(NamedTuple):
+    timezone: str
+    visit_gap: float
+    flock_gap: float
+
+    def as_text(self) -> dict[str, str]:
+        return {setting: str(value) for setting, value in self._asdict().items()}
+
+
 def _stored(connection: Connection) -> dict[str, str]:
     return dict(connection.execute(select(schema.basis)).all())
-
-
-def _basis(zone: ZoneInfo, visit_gap: float) -> dict[str, str]:
-    return {"timezone": zone.key, "visit_gap": str(float(visit_gap))}
 
 
 def _date_again(connection: Connection, zone: ZoneInfo) -> None:
@@ -36,22 +42,20 @@ def _date_again(connection: Connection, zone: ZoneInfo) -> None:
     touch_all(connection)
 
 
-def follow_settings(store: Engine, zone: ZoneInfo, visit_gap: float) -> None:
+def follow_settings(store: Engine, basis: Basis) -> None:
     """After a change of time zone every record gets its new day. Times are UTC, and stay as they are."""
     with store.begin() as connection:
-        if _stored(connection) == (wanted := _basis(zone, visit_gap)):
+        if _stored(connection) == basis.as_text():
             return
         begin_at_once(connection)
-        if _stored(connection).get("timezone") != zone.key:
-            _date_again(connection, zone)
+        if _stored(connection).get("timezone") != basis.timezone:
+            _date_again(connection, ZoneInfo(basis.timezone))
         touch_known(connection)
-        for setting, value in wanted.items():
+        for setting, value in basis.as_text().items():
             put(connection, schema.basis, {"setting": setting, "value": value})
 
 
-def note_settings(connection: Connection, zone: ZoneInfo, visit_gap: float) -> None:
+def note_settings(connection: Connection, basis: Basis) -> None:
     """A server that still runs with the old settings leaves its days for the next command to work out again."""
-    for setting, value in _basis(zone, visit_gap).items() - _stored(connection).items():
-        connection.execute(
-            schema.basis.delete().where(schema.basis.c.setting == setting, schema.basis.c.value != value)
-        )
+    if differing := [setting for setting, _ in _stored(connection).items() - basis.as_text().items()]:
+        connection.execute(schema.basis.delete().where(schema.basis.c.setting.in_(differing)))

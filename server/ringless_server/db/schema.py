@@ -362,7 +362,7 @@ days = Table(
     _needed("touched", BigInteger),
     _needed("digested", BigInteger),
     Column("counts", JSON),
-    Column("digest", JSON),
+    Column("digest", JSON),  # null for a day with no records
     Column("names", JSON),  # the tags and names that the digest rests on
 )
 

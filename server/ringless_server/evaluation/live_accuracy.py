@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from datetime import date
-from typing import Any, Literal, TypeVar
+from typing import Literal
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from ringless_server.db.schema import visits
 from ringless_server.evidence.names import Names
@@ -17,8 +17,6 @@ from ringless_shared.records import UNKNOWN
 
 Outcome = Literal["right", "wrong", "unknown", "new", "new named"]
 """The last two are for a bird that the bundle does not know, and that it called unknown, or another bird."""
-
-Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,18 +31,18 @@ class Tested:
     visits: int
 
 
-def tested_visits(study: Study, connection: Connection, *conditions: Any) -> list[Tested]:
+def tested_visits(study: Study, connection: Connection, *conditions: ColumnElement[bool]) -> list[Tested]:
     names, folders = Names(connection), {folder.name: folder for folder in all_bundles(study)}
     columns = visits.c["bundle", "station", "day", "tag", "individual"]
-    query: Any = select(*columns, func.count()).where(visits.c.tag > NO_TAG, *conditions).group_by(*columns)
+    query = select(*columns, func.count()).where(visits.c.tag > NO_TAG, *conditions).group_by(*columns)
     known: dict[str, set[str]] = {}
     found = []
-    for bundle, station, day, tag, individual, count in connection.execute(query):
+    for bundle, station, day, tag, individual, count, *_ in connection.execute(query):
         if bundle in folders:
             if bundle not in known:
                 known[bundle] = set(map(names, known_by_sight(folders[bundle])))
-            bird = names(tag)
-            outcome: Outcome = "unknown" if individual == UNKNOWN else "right" if names(individual) == bird else "wrong"
+            bird, said = names(tag), names(names.identify(individual, "model", day, station, moves=False).recorded)
+            outcome: Outcome = "unknown" if individual == UNKNOWN else "right" if said == bird else "wrong"
             if bird not in known[bundle]:
                 outcome = "new" if individual == UNKNOWN else "new named"
             found.append(Tested(bundle, station, day, bird, outcome, count))
@@ -62,6 +60,6 @@ class Tally(Counter[Outcome]):
 
 def tally[Key: Hashable](tested: Iterable[Tested], key: Callable[[Tested], Key]) -> dict[Key, Tally]:
     tallies: dict[Key, Tally] = defaultdict(Tally)
-    for one in tested:
-        tallies[key(one)][one.outcome] += one.visits
+    for alike in tested:
+        tallies[key(alike)][alike.outcome] += alike.visits
     return tallies

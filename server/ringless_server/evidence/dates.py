@@ -1,16 +1,13 @@
 """Between the study's local days and UTC seconds."""
 
-from datetime import date, datetime, time, timedelta, tzinfo
-
-from ringless_shared.errors import RinglessError
+from datetime import date, datetime, time, tzinfo
 
 DAY_SECONDS = 86_400
 
 
 def midnight(zone: tzinfo, day: date, days_later: int = 0) -> float:
-    if not 1900 <= day.year <= 9000:
-        raise RinglessError(f"{day} is not a date on which a study could run")
-    return datetime.combine(day + timedelta(days_later), time(), zone).timestamp()
+    later = day.toordinal() + days_later
+    return datetime.combine(date.fromordinal(min(later, date.max.toordinal())), time(), zone).timestamp()
 
 
 def span_of(zone: tzinfo, first: date | None, last: date | None) -> tuple[float | None, float | None]:

@@ -131,8 +131,10 @@ def _watching(connection: Connection, sites: Sites, station: str) -> dict[Sensor
 
 
 def all_stations(connection: Connection) -> list[str]:
-    columns = (schema.days.c.station, schema.places.c.name, _effort.c.station)
-    return sorted({name for column in columns for name in connection.scalars(select(column).distinct())} - {NOWHERE})
+    days = schema.days.c
+    with_records = select(days.station).where(days.digest.is_not(None) | (days.touched != days.digested))
+    names = connection.scalars(with_records.union(select(schema.places.c.name), select(_effort.c.station)))
+    return sorted(set(names) - {NOWHERE})
 
 
 def effort_of(study: Study, station: str | None = None) -> list[Effort]:

@@ -1,56 +1,78 @@
-"""Which tag vouches for a visit that a station's model identified."""
+"""Marking the visits that test a station's model: those for which one tag vouches."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from typing import Any
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, exists, select
 
-from ringless_server.db.schema import identifications, pictures, reads, visits
+from ringless_server.db import schema
+from ringless_server.evidence.day import Day
 from ringless_server.evidence.label_rule import against_tag
+from ringless_server.evidence.names import Names
+from ringless_server.evidence.observations import Picture, Track
 from ringless_server.study.folder import Study
-from ringless_shared.records import TAG_PRESENCE_SECONDS
 
 NO_TAG = ""
 
 
-def tag_of_visit(seen: Sequence[tuple[float, int]], near: Sequence[tuple[float, str]]) -> str:
-    """`seen` is each picture's time and number of birds. The tag must vouch for most, with no other tag or bird."""
+def tag_of_visit(counts: Sequence[tuple[float, int]], near: Sequence[tuple[float, str]]) -> str:
+    """`counts` has each picture's time and number of birds. The tag must vouch for most, with no other tag or bird."""
     tags = {tag for _, tag in near}
-    if len(tags) != 1 or any(birds > 1 for _, birds in seen):
+    if len(tags) != 1 or any(birds > 1 for _, birds in counts):
         return NO_TAG
     (tag,) = tags
-    vouched = [against_tag(tag, moment, near) is None for moment, birds in seen if birds]
+    vouched = [against_tag(tag, moment, near) is None for moment, birds in counts if birds]
     return tag if 2 * sum(vouched) >= max(1, len(vouched)) else NO_TAG
 
 
-def _during(table: Any) -> Any:
-    here = (table.c.station == bindparam("station")) & (table.c.boot == bindparam("boot"))
-    return here & table.c.monotonic.between(bindparam("first"), bindparam("last"))
+def _is_vouched_for(day: Day, track: Track) -> bool:
+    def time(picture: Picture) -> float:
+        return picture.utc or 0
+
+    pictures, first, last = day.observed.pictures, track.monotonic, track.monotonic + track.seconds
+    around = pictures[
+        bisect_left(pictures, track.utc - 1, key=time) : bisect_right(pictures, track.utc + track.seconds + 1, key=time)
+    ]
+    counts = [
+        (picture.moment, len(picture.birds))
+        for picture in around
+        if picture.birds is not None and picture.boot == track.boot and first - 0.001 <= picture.moment <= last + 0.001
+    ]
+    return tag_of_visit(counts, day.tags_near(track.boot, first, last)) != NO_TAG
 
 
-def mark_visits(study: Study, most: int) -> int:
-    """Find the tags of visits that have not been looked at. A visit arrives after its reads and pictures' records."""
-    seen = select(pictures.c.monotonic, identifications.c.birds).where(_during(pictures))
-    seen = seen.join(identifications, identifications.c.picture == pictures.c.id)
-    near = select(reads.c.monotonic, reads.c.tag).where(_during(reads), reads.c.in_view)
-    marks = []
-    with study.store.connect() as connection:
-        for visit in connection.execute(select(visits).where(visits.c.tag.is_(None)).limit(most)).all():
+def true_birds(day: Day) -> dict[str, str]:
+    """For each of the day's tracks, the bird that it really was. A visit is one test, so only its answer has one."""
+    found = {track.id: NO_TAG for track in day.observed.tracks if day.start <= track.utc < day.end}
+    for visit in day.overlapping_visits:
+        track = visit.answer
+        if track and track.id in found and visit.who.is_named and visit.tags and _is_vouched_for(day, track):
+            found[track.id] = visit.who.recorded
+    return found
 
-            def rows(query: Any, margin: float, visit: Any = visit) -> Any:
-                span = {"first": visit.monotonic - margin, "last": visit.monotonic + visit.seconds + margin}
-                return connection.execute(query, {"station": visit.station, "boot": visit.boot} | span).all()
 
-            counts = [(moment, len(birds)) for moment, birds in rows(seen, 0.001)]
-            tag = tag_of_visit(counts, rows(near, TAG_PRESENCE_SECONDS))
-            marks.append({"key": visit.id, "found": tag, "on": study.local(visit.utc).date()})
-    if marks:
-        with study.store.begin() as connection:
-            this = visits.update().where(visits.c.id == bindparam("key"))
-            connection.execute(this.values(tag=bindparam("found"), day=bindparam("on")), marks)
-    return len(marks)
+def store_marks(day: Day, birds: dict[str, str]) -> None:
+    tracks = schema.visits
+    stored = day.connection.execute(select(*tracks.c["id", "tag", "day"]).where(day.holds(tracks))).all()
+    if marks := [
+        {"key": key, "bird": birds[key]}
+        for key, tag, on in stored
+        if key in birds and (tag, on) != (birds[key], day.day)
+    ]:
+        this = tracks.update().where(tracks.c.id == bindparam("key"))
+        day.connection.execute(this.values(tag=bindparam("bird"), day=day.day), marks)
 
 
 def mark_all_visits(study: Study) -> None:
-    while mark_visits(study, 1000):
-        pass
+    """For the days that have changed since the server last digested them, which marks them too."""
+    days = schema.days.c
+    with study.store.connect() as connection:
+        changed = connection.execute(select(days.station, days.day).where(days.touched != days.digested)).all()
+        names = Names(connection)
+        for station, date in changed:
+            day = Day(study, connection, names, station, date)
+            if connection.scalar(select(exists().where(day.holds(schema.visits)))):
+                birds = true_birds(day)
+                connection.rollback()
+                store_marks(day, birds)
+                connection.commit()

@@ -1,141 +1,124 @@
-"""A day's visits from all the evidence: what a model saw, what a reader read, and what a person labelled."""
+"""The one builder of visits. A visit is a bird's time at a station, with no lull longer than the gap."""
 
-from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, field
-from operator import attrgetter
-from typing import Any
+from itertools import pairwise
 
-from ringless_server.evidence.day import SOURCES, Day, DayPicture, Identity, Source, first_of
-from ringless_server.evidence.visit_tags import tag_of_visit
-from ringless_shared.records import NOT_OURS, UNKNOWN
-
-_FURTHER_SECONDS = 3600
+from ringless_server.evidence.attribution import Identifier, Presence, Sighting, attribute
+from ringless_server.evidence.names import SOURCES, Flag, Identity, Source
+from ringless_server.evidence.observations import Observations, Picture, Read, Track
+from ringless_shared.records import NOT_OURS
 
 
 @dataclass(slots=True)
 class Visit:
-    """`said` is the model's record of it, and `shots` are its pictures that show one bird."""
+    """`pictures` are those of its pictures that show no other bird, and `picture_count` counts all."""
 
-    station: str
     start: float
     end: float
     who: Identity
-    gap: float
     synchronised: bool
-    said: dict[str, Any] | None = None
-    known: Identity | None = None
     reads: int = 0
-    shots: list[DayPicture] = field(default_factory=list)
+    picture_count: int = 0
+    pictures: list[Picture] = field(default_factory=list)
+    tracks: list[Track] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
 
     @property
-    def is_named(self) -> bool:
-        return self.who.name not in (UNKNOWN, NOT_OURS)
+    def flag(self) -> Flag | None:
+        return self.who.flag
+
+    @property
+    def is_counted(self) -> bool:
+        """Another species and a test tag are not."""
+        return self.who.bird != NOT_OURS
+
+    @property
+    def answer(self) -> Track | None:
+        """The model's own: the longest track of the name that most pictures were given."""
+        if len(self.tracks) < 2:
+            return self.tracks[0] if self.tracks else None
+        votes = Counter[str]()
+        for track in self.tracks:
+            votes[track.individual] += track.pictures
+        return max(self.tracks, key=lambda track: (votes[track.individual], track.pictures))
+
+    def absorb(self, later: "Visit") -> None:
+        self.end = max(self.end, later.end)
+        self.who = min(self.who, later.who, key=lambda who: SOURCES.index(who.source))
+        self.reads, self.picture_count = self.reads + later.reads, self.picture_count + later.picture_count
+        self.pictures += later.pictures
+        self.tracks += [track for track in later.tracks if track not in self.tracks[-3:]]
+        self.tags += [tag for tag in later.tags if tag not in self.tags]
 
 
-def _by_reads(day: Day, gap: float) -> list[Visit]:
-    """A visit belongs to the day on which it began, however long a bird roosts."""
-    visits: list[Visit] = []
-    open_: dict[tuple[str, str], Visit] = {}
-
-    def take(reads: list[Any], may_begin: bool) -> None:
-        for utc, tag, boot, _, _, synchronised, seconds in reads:
-            visit = open_.get((tag, boot))
-            if visit is None or utc - visit.end > gap:
-                if not may_begin:
-                    continue
-                visit = open_[tag, boot] = Visit(day.station, utc, utc, Identity(tag, "tag"), gap, synchronised)
-                visits.append(visit)
-            visit.end, visit.reads = max(visit.end, utc + (seconds or 0)), visit.reads + 1
-
-    if day.reads:
-        take(day.reads_between(day.start - gap - _FURTHER_SECONDS, day.start) + day.reads, True)
-    until = day.end
-    while any(visit.end + gap >= until for visit in open_.values() if visit.start >= day.start):
-        take(day.reads_between(until, until := until + _FURTHER_SECONDS), False)
-    return [visit for visit in visits if visit.start >= day.start]
+def believed(sources: Collection[Source], *evidence: Identity | None) -> Identity | None:
+    """The best of these that comes from one of the sources."""
+    found = [who for who in evidence if who and who.source in sources]
+    return min(found, key=lambda who: SOURCES.index(who.source)) if found else None
 
 
-def _by_model(day: Day) -> Iterator[Visit]:
-    boots: dict[str | None, list[DayPicture]] = defaultdict(list)
-    for shot in (one for one in day.shots if one.birds):
-        boots[shot.row.boot].append(shot)
-    for said in day.model_visits:
-        boot, first, seconds = said["boot"], said["monotonic"], said["seconds"]
-        own, moment = boots[boot], attrgetter("moment")
-        shots = own[
-            bisect_left(own, first - 0.001, key=moment) : bisect_right(own, first + seconds + 0.001, key=moment)
-        ]
-        tag = tag_of_visit(
-            [(one.moment, len(one.birds or ())) for one in shots], day.tags_near(boot, first, first + seconds)
-        )
-        alone = [one for one in shots if not one.is_crowded]
-        # Pictures of one bird say nothing of a visit that overlaps another.
-        labels = Counter(one.label for one in alone if one.label) if len(alone) == len(shots) else Counter()
-        label = next((one for one, count in labels.items() if len(labels) == 1 or 2 * count > len(shots)), None)
-        who = Identity(said["individual"], "model")
-        visit = Visit(
-            day.station, said["utc"], said["utc"] + seconds, who, said["gap"], said["synchronised"], said, shots=alone
-        )
-        visit.known = first_of(SOURCES, label, Identity(tag, "tag") if tag else None)
-        said["tag"] = tag or None
-        yield visit
+def _by_clock(observed: Observations) -> dict[str | None, Observations]:
+    """Times from a clock that was never set can be compared only within its boot. The rest come under None."""
+    clocks: dict[str | None, Observations] = defaultdict(lambda: Observations([], [], []))
+
+    def clock(record: Read | Picture | Track) -> Observations:
+        return clocks[record.boot or "" if record.synchronised is False else None]
+
+    for read in observed.reads:
+        clock(read).reads.append(read)
+    for picture in observed.pictures:
+        clock(picture).pictures.append(picture)
+    for track in observed.tracks:
+        clock(track).tracks.append(track)
+    return clocks
 
 
-def _by_labels(day: Day, gap: float) -> Iterator[Visit]:
-    """For timed pictures that no model has looked at."""
-    visits: dict[Identity, Visit] = {}
-    for shot in day.shots:
-        if shot.label and shot.birds is None and (utc := shot.row.utc) is not None:
-            visit = visits.get(shot.label)
-            if visit is None or utc - visit.end > gap:
-                visit = visits[shot.label] = Visit(
-                    day.station, utc, utc, shot.label, gap, shot.row.synchronised is not False
-                )
-                yield visit
-            visit.end = utc
-            visit.shots.append(shot)
+def _pieces(
+    presences: list[Presence], sightings: list[Sighting], sources: Collection[Source], synchronised: bool
+) -> Iterator[Visit]:
+    """Each presence and sighting as a visit of its own."""
+    for presence in presences:
+        # A correction renames a tag's reads, and does not bring them in where tags are not believed.
+        if believed(sources, presence.by_tag) and (who := believed(sources, presence.correction, presence.by_tag)):
+            yield Visit(presence.start, presence.end, who, synchronised, presence.reads, tags=[presence.tag])
+    pieces = []
+    for own in sightings:
+        by_tag = (own.presence.correction, own.presence.by_tag) if own.presence else ()
+        if who := believed(sources, own.by_label, *by_tag, own.by_model):
+            labelled_tags = {
+                picture.label for picture in own.pictures if picture.label and picture.label_source == "tag"
+            }
+            tags = [own.presence.tag] if own.presence else sorted(labelled_tags)
+            tracks = [own.track] if own.track else []
+            pieces.append(Visit(own.start, own.end, who, synchronised, 0, own.count, [*own.pictures], tracks, tags))
+    for piece, following in pairwise(pieces):
+        if piece.tracks and piece.tracks == following.tracks and piece.who.bird == following.who.bird:
+            piece.end = following.start  # The track was cut for evidence that is not believed here.
+    yield from pieces
 
 
-def visits_of(day: Day, names: Callable[[str], str], gap: float, sources: Collection[Source] = SOURCES) -> list[Visit]:
-    """In order. A stay that both a reader and the camera saw is one visit."""
+def _whose(piece: Visit) -> Hashable:
+    """Two unknown birds are the same only if they have the same tag, or are in the same track."""
+    if piece.who.is_named:
+        return piece.who.bird
+    return piece.who.bird, piece.tracks[0].id if piece.who.source == "model" else piece.who.recorded
+
+
+def build_visits(
+    observed: Observations, identifier: Identifier, gap: float, visit_gap: float, sources: Collection[Source] = SOURCES
+) -> list[Visit]:
+    """In order. A second sensor adds evidence to a visit, and never a second visit."""
     visits = []
-    for visit in _by_model(day):
-        tag = (visit.said or {}).get("tag")
-        if who := first_of(sources, visit.known, Identity(tag, "tag") if tag else None, visit.who):
-            visit.who = who
-            visits.append(visit)
-    visits += [one for one in list(_by_labels(day, gap)) if one.who.source in sources]
-    of_bird = defaultdict(list)
-    for visit in sorted(visits, key=lambda one: one.start):
-        for name in {names(visit.who.name), names((visit.said and visit.said["tag"]) or visit.who.name)}:
-            of_bird[name].append(visit)
-    for stay in _by_reads(day, gap) if "tag" in sources else []:
-        own = of_bird.get(names(stay.who.name), [])
-        same = [
-            one
-            for one in own[: bisect_right(own, stay.end + 1, key=lambda one: one.start)][-50:]
-            if one.end >= stay.start - 1
-        ]
-        if not same:
-            visits.append(stay)
-            continue
-        same[0].start, same[-1].end = min(same[0].start, stay.start), max(same[-1].end, stay.end)
-        same[0].reads += stay.reads
-        for one in same:
-            one.who = stay.who if one.who.source == "model" else one.who
-    return sorted(visits, key=lambda one: (one.start, one.who.name))
-
-
-def flocks(visits: list[Visit], gap: float) -> Iterator[list[Visit]]:
-    """Of one station's named visits: runs with no lull longer than `gap`."""
-    flock, end = list[Visit](), 0.0
-    for visit in (one for one in visits if one.is_named and one.synchronised):
-        if flock and visit.start - end > gap:
-            yield flock
-            flock = []
-        flock.append(visit)
-        end = max(end, visit.end)
-    if flock:
-        yield flock
+    for boot, own in _by_clock(observed).items():
+        latest: dict[Hashable, Visit] = {}
+        pieces = _pieces(*attribute(own, identifier, gap, visit_gap), sources, boot is None)
+        for piece in sorted(pieces, key=lambda piece: piece.start):
+            visit = latest.get(key := _whose(piece))
+            if visit and piece.start - visit.end <= gap:
+                visit.absorb(piece)
+            else:
+                visits.append(piece)
+                latest[key] = piece
+    return sorted(visits, key=lambda visit: (visit.start, visit.who.bird))

@@ -1,122 +1,129 @@
-"""Capture histories, for MARK and secr. An occasion is a run of days, from the first on which a bird was met."""
+"""Which bird was met where on which day, and on which days each place was watched."""
 
-import math
-import re
-from collections import defaultdict
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
-from pathlib import Path
+from typing import NamedTuple
 
-from ringless_server.db.changed_days import NOWHERE
-from ringless_server.evidence.day import SOURCES, Source
-from ringless_server.exports.export_filter import ExportFilter
-from ringless_server.exports.social import NOBODY
-from ringless_server.imports.places import positions
+from ringless_server.db.changed_days import UNDATED
+from ringless_server.evidence.dates import DAY_SECONDS, midnight
+from ringless_server.evidence.day import Day
+from ringless_server.evidence.effort import Effort
+from ringless_server.evidence.names import SOURCES, Source
+from ringless_server.evidence.observations import Call, Picture, Read
+from ringless_server.evidence.sites import Site
+from ringless_server.exports.encounters import encounters
+from ringless_server.exports.export_filter import NOBODY, ExportFilter
+from ringless_server.exports.occasions import Occasions, Stated
 from ringless_shared.errors import RinglessError
-from ringless_shared.io import durable
-from ringless_shared.io.tables import write_table
 
-_METRES_A_DEGREE = 111_195
+_MOST_OCCASIONS = 20_000
+
+
+class Detector(NamedTuple):
+    """A station at one of its sites, or at none that is known."""
+
+    station: str
+    site: Site | None
+
+
+class Capture(NamedTuple):
+    bird: str
+    occasion: int
+    detector: Detector
 
 
 @dataclass(frozen=True)
-class _Captures:
-    """`met` has the best source and its bundle, by bird, occasion and station. `worked` has stations' occasions."""
+class Captures:
+    """`met` has each capture's best source, with its bundle. `watched` has the days of effort in each occasion.
 
-    met: dict[tuple[str, int, str], tuple[Source, str | None]]
-    worked: dict[str, set[int]]
-    occasions: int
-    heading: str
+    `inferred` are the stations whose effort is not known, and is taken to run from their first record to their last.
+    """
+
+    met: dict[Capture, tuple[Source, str | None]]
+    watched: dict[Detector, list[int]]
+    occasions: Occasions
+    inferred: list[str]
+
+    @property
+    def remarks(self) -> str:
+        """With the effort that had to be inferred."""
+        if not self.inferred:
+            return self.occasions.heading
+        return (
+            f"{self.occasions.heading}\nThe effort at {', '.join(self.inferred[:20])} is not known, and was taken to "
+            "run from the first record there to the last. `ringless import effort` takes the true times."
+        )
 
 
-def _captures(choice: ExportFilter, length: int) -> _Captures:
-    met: dict[tuple[str, int, str], tuple[Source, str | None]] = {}
-    first, last, dates = choice.first, choice.last or date.min, defaultdict(list)
-    for day in choice.days():
-        for bird, source, bundle in choice.encounters(day):
-            first, last = first or day.day, max(last, day.day)
-            key = bird, (day.day - first).days // length, day.station
-            met[key] = min(met.get(key, (source, bundle)), (source, bundle), key=lambda one: SOURCES.index(one[0]))
-        if day.reads or day.shots or day.calls:
-            dates[day.station].append(day.day)
-    if not met or first is None:
+def _dates(first: date, last: date) -> Iterator[date]:
+    return (first + timedelta(step) for step in range((last - first).days + 1))
+
+
+def _has_records(day: Day) -> bool:
+    records: tuple[Read | Picture | Call, ...] = (*day.reads, *day.pictures, *day.calls)
+    return day.day != UNDATED and any(record.synchronised is not False for record in records)
+
+
+def _relevant_effort(wanted: ExportFilter) -> Iterator[Effort]:
+    """Of the sensors that the chosen sources rest on, and not of days that have yet to come."""
+    sensors = {"reader"} if "tag" in wanted.sources else set()
+    sensors |= {"camera", "microphone"} if wanted.sources != ("tag",) else set()
+    for period in wanted.effort:
+        if period.sensor in sensors and period.start <= time.time():
+            yield period._replace(end=max(period.start, min(period.end, time.time()) - 0.001))
+
+
+def find_captures(wanted: ExportFilter, length: int, stated: list[Stated]) -> Captures:
+    """Unless dates say otherwise, the occasions cover the encounters and the periods of effort that they fall among."""
+    # Kept by day and not by occasion, since the occasions are known only at the end. Bit 0 is the day `origin`.
+    met: dict[tuple[str, Detector, Source, str | None], int] = defaultdict(int)
+    recorded, watched_days = defaultdict[str, list[date]](list), defaultdict[Detector, set[date]](set)
+    origin: date | None = None
+    last = date.min
+    for day in wanted.days():
+        for bird, source, bundle, utc in encounters(day):
+            origin, last, detector = (
+                origin or day.day,
+                day.day,
+                Detector(day.station, wanted.sites.at(day.station, utc)),
+            )
+            met[bird, detector, source, bundle] |= 1 << (day.day - origin).days
+            watched_days[detector].add(day.day)
+        if _has_records(day):
+            recorded[day.station].append(day.day)
+    if origin is None:
         raise RinglessError(NOBODY)
-    count = (last - first).days // length + 1
-    worked = {name: {(one - first).days // length for one in own} & set(range(count)) for name, own in dates.items()}
-    return _Captures(
-        met,
-        worked,
-        count,
-        f"{count} occasions of {length} days, from {first} to {min(last, first + timedelta(count * length))}",
-    )
 
-
-def export_mark(choice: ExportFilter, path: Path, length: int) -> str:
-    """An .inp file, or for any other name a table for RMark."""
-    captures = _captures(choice, length)
-    histories: dict[str, list[str]] = defaultdict(lambda: ["0"] * captures.occasions)
-    evidence: dict[str, tuple[set[str], set[str]]] = defaultdict(lambda: (set(), set()))
-    for (bird, occasion, _), (source, bundle) in captures.met.items():
-        histories[bird][occasion] = "1"
-        evidence[bird][0].add(source)
-        evidence[bird][1].add(bundle or "")
-    rows = [
-        ("".join(own), bird, choice.about(bird, "sex"), *(" ".join(sorted(one)).strip() for one in evidence[bird]))
-        for bird, own in sorted(histories.items())
-    ]
-    if path.suffix.lower() == ".inp":
-        comments = (
-            re.sub(r"[*/;\s]+", " ", f"{bird}, by {sources} {bundles}").strip() for _, bird, _, sources, bundles in rows
+    first, end = origin, last
+    for period in _relevant_effort(wanted):
+        since, until = (wanted.study.local(utc).date() for utc in (period.start, period.end))
+        watched_days[Detector(period.station, wanted.sites.at(period.station, period.start))].update(
+            _dates(since, until)
         )
-        lines = [f"/* {comment} */ {row[0]} 1;" for comment, row in zip(comments, rows, strict=True)]
-        durable.write(path, "\n".join([f"/* {captures.heading} */", *lines, ""]).encode())
-    else:
-        write_table(path, ("ch", "individual", "sex", "source", "bundle"), rows)
-    return f"Wrote {len(rows)} birds' histories to {path}: {captures.heading}"
+        if since <= last and until >= origin:
+            first, end = min(first, since), max(end, until)
+    inferred = sorted(set(recorded) - {period.station for period in wanted.effort})
+    for station in inferred:
+        for unstated in _dates(recorded[station][0], recorded[station][-1]):
+            noon = midnight(wanted.study.zone, unstated) + DAY_SECONDS / 2
+            if (site := wanted.sites.at(station, noon)) or not wanted.sites.of(station):
+                watched_days[Detector(station, site)].add(unstated)
 
-
-def _identifiers(names: set[str]) -> dict[str, str]:
-    """secr's have no spaces, commas or underscores."""
-    found: dict[str, str] = {}
-    for name in sorted(names):
-        plain = re.sub(r"[^A-Za-z0-9.-]+", "-", name)
-        found[name] = (
-            plain
-            if plain not in found.values() and plain != "NONE" and (plain == name or plain not in names)
-            else f"{plain}.{len(found)}"
-        )
-    return found
-
-
-def export_secr(choice: ExportFilter, folder: Path, length: int) -> str:
-    """Density needs true distances, so detectors are placed in metres from their middle, which is not given."""
-    captures = _captures(choice, length)
-    met = {key: how for key, how in captures.met.items() if key[2] != NOWHERE}
-    stations, exact = {name for name, own in captures.worked.items() if own} - {NOWHERE}, positions(choice.study)
-    if not met:
-        raise RinglessError("no bird has been met at a station")
-    choice.need_places(stations)
-    turn = exact[min(stations)][1]
-    places = {name: (exact[name][0], (exact[name][1] - turn + 180) % 360 - 180) for name in stations}
-    north, east = (sum(one[axis] for one in places.values()) / len(places) for axis in (0, 1))
-    birds, detectors = _identifiers({bird for bird, _, _ in met}), _identifiers(stations)
-    traps = [
-        "# detector x y usage",
-        *[f"# x and y are metres east and north of {north:.6f}, {east + turn:.6f}"] * choice.exact_coordinates,
-    ]
-    for name in sorted(stations):
-        x, y = (places[name][1] - east) * math.cos(math.radians(north)), places[name][0] - north
-        span = range(min(captures.worked[name]), max(captures.worked[name]) + 1)
-        usage = "".join(str(int(one in span)) for one in range(captures.occasions))
-        traps.append(f"{detectors[name]} {x * _METRES_A_DEGREE:.1f} {y * _METRES_A_DEGREE:.1f} {usage}")
-    lines = [
-        f"1 {birds[bird]} {occasion + 1} {detectors[station]} # {source} {''.join((bundle or '').split())}".rstrip()
-        for (bird, occasion, station), (source, bundle) in sorted(met.items())
-    ]
-    durable.write(folder / "traps.txt", "\n".join([*traps, ""]).encode())
-    durable.write(
-        folder / "captures.txt",
-        "\n".join([f"# {captures.heading}", "# session bird occasion detector", *lines, ""]).encode(),
-    )
-    counts = f"{len(lines)} captures of {len(birds)} birds at {len(stations)} detectors"
-    return f"Wrote {counts} to {folder}: {captures.heading}"
+    first, end = wanted.first or first, wanted.last or end
+    if not stated and (end - first).days // length >= _MOST_OCCASIONS:
+        raise RinglessError(f"from {first} to {end} is over {_MOST_OCCASIONS} occasions. Choose fewer days.")
+    occasions = Occasions.stated(stated, end) if stated else Occasions.regular(first, end, length)
+    captures: dict[Capture, tuple[Source, str | None]] = {}
+    for (bird, detector, source, bundle), bits in sorted(met.items(), key=lambda item: -SOURCES.index(item[0][2])):
+        days = (origin + timedelta(step) for step, bit in enumerate(reversed(f"{bits:b}")) if bit == "1")
+        for occasion in set(map(occasions.of, days)) - {None}:
+            captures[Capture(bird, occasion or 0, detector)] = source, bundle
+    if not captures:
+        raise RinglessError("no bird was met on any of those occasions")
+    counts = {detector: Counter(map(occasions.of, days)) for detector, days in watched_days.items()}
+    watched = {detector: [own[number] for number in range(len(occasions))] for detector, own in counts.items()}
+    watched = {detector: days for detector, days in watched.items() if any(days)}
+    return Captures(captures, watched, occasions, [station for station in inferred if station])

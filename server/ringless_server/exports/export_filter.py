@@ -1,29 +1,30 @@
-"""Which identities an export is to hold."""
+"""Which days and which evidence an export is to hold."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
-from typing import Any
+from math import inf
 
-from ringless_server.db.changed_days import UNDATED
-from ringless_server.evidence.day import SOURCES, Day, Identity, Source, each_date, first_of
-from ringless_server.evidence.names import Names
-from ringless_server.evidence.visits import Visit, visits_of
-from ringless_server.imports.places import positions
+from ringless_server.evidence.dates import span_of
+from ringless_server.evidence.day import Day, each_date
+from ringless_server.evidence.effort import Effort, effort_of
+from ringless_server.evidence.names import SOURCES, Names, Source
+from ringless_server.evidence.sites import Site, Sites
 from ringless_server.inference.reidentification import outdated_days
 from ringless_server.registry.bundles import choose_bundle
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
-from ringless_shared.records import NOT_OURS, UNKNOWN
 
 COARSE_DEGREES = 0.1
 """About 11 km."""
 
+NOBODY = "no bird has been named in the days and by the sources that were chosen"
+
 
 @dataclass(frozen=True)
 class ExportFilter:
-    """`bundle` names a series from `reidentify`. `first` and `last` are days, and both count."""
+    """`bundle` names a re-identification run. `first` and `last` are days, and both count."""
 
     study: Study
     bundle: str | None = None
@@ -38,64 +39,42 @@ class ExportFilter:
         with self.study.store.connect() as connection:
             return Names(connection)
 
-    def about(self, bird: str, what: str) -> str | None:
-        return getattr(self.names.particulars(bird), what)
+    @cached_property
+    def sites(self) -> Sites:
+        return Sites(self.study)
 
     @cached_property
-    def places(self) -> dict[str, tuple[float, float]]:
-        """For publishing."""
-        found = positions(self.study)
-        return (
-            found
-            if self.exact_coordinates
-            else {name: (round(one[0], 1), round(one[1], 1)) for name, one in found.items()}
+    def effort(self) -> list[Effort]:
+        """Cut to the chosen days."""
+        since, until = span_of(self.study.zone, self.first, self.last)
+        cut = (
+            period._replace(start=max(period.start, since or -inf), end=min(period.end, until or inf))
+            for period in effort_of(self.study)
+            if period.start < (until or inf) and (period.end > (since or -inf) or period.start == since)
         )
+        return list(cut)
 
-    def need_places(self, stations: set[str]) -> None:
-        if lacking := sorted(stations - set(self.places)):
-            raise RinglessError(
-                f"this needs the position of {', '.join(lacking[:10])}. See `ringless import stations`."
-            )
+    def site_name(self, station: str, utc: float) -> str | None:
+        return site.name if (site := self.sites.at(station, utc)) else None
+
+    def position(self, site: Site) -> tuple[float, float]:
+        """Its latitude and longitude, for publishing."""
+        exact = site.latitude, site.longitude
+        return exact if self.exact_coordinates else (round(site.latitude, 1), round(site.longitude, 1))
+
+    def required_site(self, station: str, utc: float) -> Site:
+        if site := self.sites.at(station, utc):
+            return site
+        when = f" on {self.study.local(utc):%F}" if self.sites.of(station) else ""
+        raise RinglessError(f"this needs the position of {station}{when}. See `ringless import stations`.")
 
     def dates(self) -> Iterator[list[Day]]:
-        return each_date(self.study, self.bundle, self.first, self.last)
+        return each_date(self.study, self.first, self.last, self.bundle, self.sources, self.gap)
 
     def days(self) -> Iterator[Day]:
         for days in self.dates():
             while days:  # Each is let go as soon as it is done with.
                 yield days.pop(0)
-
-    def visits_in(self, day: Day) -> list[Visit]:
-        visits = (
-            visits_of(day, self.names, self.gap or self.study.settings.visit_gap, self.sources)
-            if day.day != UNDATED
-            else []
-        )
-        return [one for one in visits if one.who.name != NOT_OURS]
-
-    def caller(self, call: dict[str, Any]) -> Identity | None:
-        return first_of(
-            self.sources, call["label"], call["bundle"] and Identity(call["individual"] or UNKNOWN, "model")
-        )
-
-    def encounters(self, day: Day) -> Iterator[tuple[str, Source, str | None]]:
-        """Each time that a bird was named on a day that is certain: the bird, how, and by which bundle."""
-        found = [(one.who, one.said and one.said["bundle"]) for one in self.visits_in(day) if one.synchronised]
-        found += [
-            (who, one["bundle"]) for one in day.calls if (who := self.caller(one)) and one["synchronised"] is not False
-        ]
-        found += [(who, None) for one in day.shots if one.row.utc is None and (who := day.known_in(one, self.sources))]
-        for who, bundle in found if day.day != UNDATED else []:
-            if who.name not in (UNKNOWN, NOT_OURS):
-                yield self.names(who.name), who.source, bundle if who.source == "model" else None  # type: ignore[misc]
-
-
-def check_whole(choice: ExportFilter) -> None:
-    if count := sum(1 for _ in outdated_days(choice.study, str(choice.bundle), choice.first, choice.last)):
-        raise RinglessError(
-            f"{count} of the stations' days have media that bundle {choice.bundle} has not been through. "
-            f"Run `ringless reidentify --bundle {choice.bundle}`."
-        )
 
 
 def choose(
@@ -107,14 +86,17 @@ def choose(
     gap: float | None = None,
     exact_coordinates: bool = False,
 ) -> ExportFilter:
-    """A bundle's series has only that bundle's answers, unless other sources are named too."""
-    given = {one.lower() for one in sources or (["model"] if bundle else SOURCES)}
+    """A bundle's run has only that bundle's answers, unless other sources are named too."""
+    given = {source.lower() for source in sources or (["model"] if bundle else SOURCES)}
     if given - set(SOURCES):
         raise RinglessError("a source is person, tag or model")
+    if first and last and last < first:
+        raise RinglessError(f"the last day, {last}, is before the first, {first}")
     name = bundle and choose_bundle(study, bundle).name
-    choice = ExportFilter(
-        study, name, tuple(one for one in SOURCES if one in given), first, last, gap, exact_coordinates
-    )
-    if bundle:
-        check_whole(choice)
-    return choice
+    if name and (count := sum(1 for _ in outdated_days(study, name, first, last))):
+        raise RinglessError(
+            f"{count} of the stations' days have media that bundle {name} has not been through. "
+            f"Run `ringless reidentify --bundle {name}`."
+        )
+    believed = tuple(source for source in SOURCES if source in given)
+    return ExportFilter(study, name, believed, first, last, gap, exact_coordinates)

@@ -1,178 +1,238 @@
-"""The plain tables: reads, visits, identifications, calls and birds, and feedr's."""
+"""The plain tables: reads, visits, identifications, calls, birds and effort, and feedr's."""
 
-from collections.abc import Iterator
-from datetime import datetime
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime, timedelta, timezone
+from functools import cache
+from pathlib import Path
+from zoneinfo import ZoneInfo
 
 from sqlalchemy import select
 
 from ringless_server.db import schema
-from ringless_server.evidence.day import Day, Identity, first_of
+from ringless_server.evidence.day import Day
+from ringless_server.evidence.effort import all_stations, effort_of
+from ringless_server.evidence.names import SOURCES, Identity
 from ringless_server.exports.export_filter import ExportFilter
 from ringless_server.exports.export_table import ExportTable
-from ringless_server.monitoring.digest import digest_days
+from ringless_server.exports.r_lines import in_r, r_text, read_csv
+from ringless_server.exports.rows import BirdRow, CallRow, EffortRow, FeedrRow, IdentificationRow, ReadRow, VisitRow
+from ringless_server.monitoring.digest import digest_days, digest_of
 from ringless_server.monitoring.overview import Overview
-from ringless_shared.tag_spellings import whole_tag
-
-Rows = Iterator[tuple[Any, ...]]
-
-_TYPES: dict[str, type] = {"clock_synchronised": bool}
-_TYPES |= dict.fromkeys(("time", "last_seen"), datetime)
-_TYPES |= dict.fromkeys(("pictures", "reads", "visits", "calls"), int)
-_TYPES |= dict.fromkeys(
-    ("score", "gap", "x", "y", "width", "height", "snr", "start", "end", "seconds", "lon", "lat"), float
-)
+from ringless_shared.records import NOT_OURS
 
 
-def _sheet(choice: ExportFilter, columns: str, rows: Rows, **types: type) -> ExportTable:
-    return ExportTable({name: (_TYPES | types).get(name, str) for name in columns.split()}, rows, choice.study.zone)
-
-
-def _reads(choice: ExportFilter) -> Iterator[Any]:
+def _read_rows(wanted: ExportFilter) -> Iterator[ReadRow]:
     """A date at a time, so that the database never has the whole study to sort."""
     reads = schema.reads.c
-    for days in choice.dates():
+    for days in wanted.dates():
+        by_station, start, end = {day.station: day for day in days}, days[0].start, days[0].end
+        corrected = {day.station for day in days if "person" in wanted.sources and day.has_labels}
+        # A station that stayed where it was all day needs no look-up for each read.
+        parts = {station: list(wanted.sites.during(station, start, end)) for station in by_station}
+        settled = {station: own[0][0] for station, own in parts.items() if len(own) == 1}
         query = select(*reads["tag", "utc", "station", "synchronised", "reader", "seconds"])
-        query = query.where(
-            reads.station.in_([one.station for one in days]), reads.utc >= days[0].start, reads.utc < days[0].end
-        )
-        yield from days[0].connection.execute(query.order_by(reads.utc, reads.id).execution_options(yield_per=5000))
-
-
-def reads(choice: ExportFilter) -> ExportTable:
-    rows = ((*row[:5], choice.names(row[0]), "tag", None, row[5]) for row in _reads(choice))
-    return _sheet(choice, "tag time station clock_synchronised reader individual source bundle seconds", rows)
-
-
-def feedr(choice: ExportFilter) -> ExportTable:
-    """feedr takes times with no zone, and has no way to mark a wrong clock, so those reads are left out."""
-
-    def rows() -> Rows:
-        for tag, utc, station, synchronised, _, _ in _reads(choice):
-            bird, (latitude, longitude) = choice.names(tag), choice.places.get(station, (None, None))
-            if synchronised:
-                time = choice.study.local(utc).isoformat(" ", "seconds")[:19]
-                yield (
-                    bird,
-                    time,
-                    station,
-                    choice.about(bird, "species"),
-                    choice.about(bird, "sex"),
-                    longitude,
-                    latitude,
-                    tag,
-                    "tag",
-                )
-
-    return _sheet(choice, "animal_id time logger_id species sex lon lat tag source", rows(), time=str)
-
-
-def _answer(choice: ExportFilter, said: dict[str, Any] | None) -> tuple[Any, Any, Any]:
-    """The model's own: who, the nearest, and the score."""
-    if not said or said["individual"] is None:
-        return None, None, None
-    return choice.names(said["individual"]), choice.names(said["nearest"]), said["score"]
-
-
-def _in_order(choice: ExportFilter, rows_of: Any, time: int) -> Rows:
-    for days in choice.dates():
-        rows = []
-        while days:
-            rows += rows_of(days.pop())
-        yield from sorted(rows, key=lambda row: (row[time] or 0, str(row)))
-
-
-def visits(choice: ExportFilter) -> ExportTable:
-    def rows_of(day: Day) -> Rows:
-        for one in choice.visits_in(day):
-            said, (guess, nearest, score) = one.said or {}, _answer(choice, one.said)
-            tag = said.get("tag") or (one.who.name if one.who.source == "tag" else None)
-            seen = said.get("pictures", len(one.shots)), one.gap, said.get("bundle"), one.synchronised
-            yield (
-                one.start,
-                one.end,
-                one.station,
-                choice.names(one.who.name),
-                nearest,
-                score,
-                *seen,
-                one.who.source,
-                guess,
-                tag,
-                one.reads,
+        query = query.where(reads.station.in_(by_station), reads.utc >= start, reads.utc < end)
+        rows = days[0].connection.execute(query.order_by(reads.utc, reads.id).execution_options(yield_per=5000))
+        for tag, utc, station, synchronised, reader, seconds in rows:
+            day = by_station[station]
+            who = day.wearer_of(tag, utc) if station in corrected else day.identify(tag, "tag")
+            site = settled[station] if station in settled else wanted.sites.at(station, utc)
+            bird = None if who.flag else who.bird
+            yield ReadRow(
+                tag, utc, station, synchronised, reader, bird, who.source, None, seconds, site and site.name, who.flag
             )
 
-    columns = (
-        "start end station individual nearest score pictures gap bundle clock_synchronised source model_said tag reads"
-    )
-    return _sheet(choice, columns, _in_order(choice, rows_of, 0), start=datetime, end=datetime)
+
+def reads(wanted: ExportFilter) -> ExportTable[ReadRow]:
+    return ExportTable(ReadRow, _read_rows(wanted), wanted.study.zone)
 
 
-def identifications(choice: ExportFilter) -> ExportTable:
-    def rows_of(day: Day) -> Rows:
-        for shot in day.shots:
-            row, known = shot.row, day.known_in(shot, choice.sources)
-            for bird in shot.birds or []:
-                (left, top, right, bottom), (guess, nearest, score) = bird["box"], _answer(choice, bird["verdict"])
-                if who := first_of(choice.sources, known, Identity(guess, "model")):
-                    where = row.utc, day.station, row.tag, left, top, right - left, bottom - top
-                    yield (
-                        f"media/{row.path}",
-                        choice.names(who.name),
-                        nearest,
-                        score,
-                        *where,
-                        shot.bundle,
-                        row.synchronised,
-                        who.source,
-                        guess,
-                    )
-
-    columns = (
-        "file individual nearest score time station tag x y width height bundle clock_synchronised source model_said"
-    )
-    return _sheet(choice, columns, _in_order(choice, rows_of, 4))
+def standard_time(zone: ZoneInfo, year: int) -> timezone:
+    """The zone without its summer time."""
+    return timezone(min(datetime(year, month, 1, tzinfo=zone).utcoffset() or timedelta() for month in (1, 7)))
 
 
-def calls(choice: ExportFilter) -> ExportTable:
-    def rows_of(day: Day) -> Rows:
-        for one in (call for call in day.calls if choice.bundle or not call["imported"]):
-            if who := choice.caller(one):
-                guess, nearest, score = _answer(choice, one)
-                name = guess if who.source == "model" else choice.names(who.name)
-                facts = (one[name] for name in ("station", "kind", "snr", "start", "end", "bundle", "synchronised"))
-                yield (
-                    f"media/{one['path']}",
-                    one["utc"] and one["utc"] + (one["start"] or 0),
-                    name,
-                    nearest,
-                    score,
-                    *facts,
-                    who.source,
-                    guess,
+def feedr(wanted: ExportFilter) -> ExportTable[FeedrRow]:
+    """feedr takes times as standard time all year, and has no way to mark a doubtful read, so those are left out."""
+    particulars, zone = cache(wanted.names.particulars), standard_time(wanted.study.zone, datetime.now().year)
+
+    def rows() -> Iterator[FeedrRow]:
+        for read in _read_rows(wanted):
+            if read.clock_synchronised and read.individual and read.individual != NOT_OURS:
+                site, own = wanted.sites.at(read.station, read.time), particulars(read.individual)
+                latitude, longitude = wanted.position(site) if site else (None, None)
+                time = datetime.fromtimestamp(read.time, zone).isoformat(" ", "seconds")
+                where = longitude, latitude
+                yield FeedrRow(
+                    read.individual,
+                    time[:19],
+                    read.station,
+                    own.species,
+                    own.sex,
+                    *where,
+                    read.tag,
+                    read.source,
+                    read.site,
+                    time[19:],
                 )
 
-    columns = (
-        "file time individual nearest score station kind snr start end bundle clock_synchronised source model_said"
-    )
-    return _sheet(choice, columns, _in_order(choice, rows_of, 1))
+    return ExportTable(FeedrRow, rows(), wanted.study.zone)
 
 
-def birds(choice: ExportFilter) -> ExportTable:
-    """Over the whole study, by all the evidence."""
-    digest_days(choice.study)
-    with choice.study.store.connect() as connection:
-        totals = Overview(connection).birds
-    rows = (
-        (
-            name,
-            *(choice.about(name, what) for what in ("ring", "sex", "species")),
-            "|".join(sorted(filter(whole_tag, choice.names.spellings(name)))),
-            *(own.visits, own.pictures, own.calls, own.last or None, own.last_at),
-        )
-        for name, own in sorted(totals.items())
-    )
-    return _sheet(choice, "individual ring sex species tags visits pictures calls last_seen last_station", rows)
+def _in_order[Row](
+    wanted: ExportFilter, rows_of: Callable[[Day], Iterable[Row]], time: Callable[[Row], float | None]
+) -> Iterator[Row]:
+    for days in wanted.dates():
+        rows: list[Row] = []
+        while days:
+            rows += rows_of(days.pop(0))
+        yield from sorted(rows, key=lambda row: time(row) or 0)
 
 
-TABLES = {one.__name__: one for one in (reads, visits, identifications, calls, birds, feedr)}
+def _as_said(day: Day, name: str | None) -> str | None:
+    """A name in a model's own answer, as the bird is called today. No correction bears on it."""
+    if name is None:
+        return None
+    return day.names(day.names.identify(name, "model", day.day, day.station, moves=False).recorded)
+
+
+def _individual(who: Identity) -> str | None:
+    return None if who.flag == "test tag" else who.bird
+
+
+def visits(wanted: ExportFilter) -> ExportTable[VisitRow]:
+    def rows_of(day: Day) -> Iterator[VisitRow]:
+        for visit in day.visits:
+            track = visit.answer
+            yield VisitRow(
+                start=visit.start,
+                end=visit.end,
+                station=day.station,
+                individual=visit.who.bird,
+                nearest=_as_said(day, track.nearest) if track else None,
+                score=track.score if track else None,
+                pictures=visit.picture_count,
+                gap=day.gap,
+                bundle=track.bundle if track else None,
+                clock_synchronised=visit.synchronised,
+                source=visit.who.source,
+                model_said=_as_said(day, track.individual) if track else None,
+                tag=visit.tags[0] if visit.tags else None,
+                reads=visit.reads,
+                site=wanted.site_name(day.station, visit.start),
+                flag=visit.flag,
+            )
+
+    return ExportTable(VisitRow, _in_order(wanted, rows_of, lambda row: row.start), wanted.study.zone)
+
+
+def identifications(wanted: ExportFilter) -> ExportTable[IdentificationRow]:
+    def rows_of(day: Day) -> Iterator[IdentificationRow]:
+        for picture in day.pictures:
+            for bird in picture.birds or []:
+                (left, top, right, bottom), verdict = bird["box"], bird["verdict"]
+                who = day.shown_in(picture, verdict["individual"] if verdict else None)
+                if who or (verdict is None and "model" in wanted.sources):
+                    yield IdentificationRow(
+                        file=f"media/{picture.path}",
+                        individual=_individual(who) if who else None,
+                        nearest=_as_said(day, verdict["nearest"]) if verdict else None,
+                        score=verdict["score"] if verdict else None,
+                        time=picture.utc,
+                        station=day.station,
+                        tag=picture.tag,
+                        x=left,
+                        y=top,
+                        width=right - left,
+                        height=bottom - top,
+                        bundle=picture.bundle,
+                        clock_synchronised=picture.synchronised,
+                        source=who.source if who else "model",
+                        model_said=_as_said(day, verdict["individual"]) if verdict else None,
+                    )
+
+    return ExportTable(IdentificationRow, _in_order(wanted, rows_of, lambda row: row.time), wanted.study.zone)
+
+
+def calls(wanted: ExportFilter) -> ExportTable[CallRow]:
+    def rows_of(day: Day) -> Iterator[CallRow]:
+        # An imported call that no model has heard is training data, and no detection.
+        for call in (call for call in day.calls if call.bundle or not call.imported):
+            if who := day.caller(call):
+                yield CallRow(
+                    file=f"media/{call.path}",
+                    time=call.utc and call.utc + (call.start or 0),
+                    individual=None if who.source == "model" and call.individual is None else who.bird,
+                    nearest=_as_said(day, call.nearest),
+                    score=call.score,
+                    station=day.station or None,
+                    kind=call.kind,
+                    snr=call.snr,
+                    start=call.start,
+                    end=call.end,
+                    bundle=call.bundle,
+                    clock_synchronised=call.synchronised,
+                    source=who.source,
+                    model_said=_as_said(day, call.individual),
+                )
+
+    return ExportTable(CallRow, _in_order(wanted, rows_of, lambda row: row.time), wanted.study.zone)
+
+
+def birds(wanted: ExportFilter) -> ExportTable[BirdRow]:
+    """A listed bird that was not met has a row of zeros."""
+    unfiltered = not (wanted.first or wanted.last or wanted.gap) and wanted.sources == SOURCES
+    if unfiltered:
+        digest_days(wanted.study)
+    with wanted.study.store.connect() as connection:
+        digests = ((day.station, day.day, dict[str, int](), digest_of(day)) for day in wanted.days())
+        totals = Overview(connection, None if unfiltered else digests).birds
+
+    def rows() -> Iterator[BirdRow]:
+        for name, met in sorted(totals.items()):
+            own, tags = wanted.names.particulars(name), sorted({period.tag for period in wanted.names.tags_of(name)})
+            ringed, died = (day.isoformat() if day else None for day in (own.ringed, own.died))
+            counts = met.visits, met.pictures, met.calls
+            yield BirdRow(
+                name,
+                own.ring,
+                own.sex,
+                own.species,
+                "|".join(tags),
+                *counts,
+                met.last or None,
+                met.last_at,
+                own.notes,
+                ringed,
+                died,
+            )
+
+    return ExportTable(BirdRow, rows(), wanted.study.zone)
+
+
+def effort(wanted: ExportFilter) -> ExportTable[EffortRow]:
+    return ExportTable(EffortRow, (EffortRow(*period) for period in wanted.effort), wanted.study.zone)
+
+
+TABLES: dict[str, Callable[[ExportFilter], ExportTable[tuple[object, ...]]]] = {
+    table.__name__: table for table in (reads, visits, identifications, calls, birds, effort, feedr)
+}
+
+
+def _without_effort(wanted: ExportFilter) -> list[str]:
+    with wanted.study.store.connect() as connection:
+        return sorted(set(all_stations(connection)) - {period.station for period in effort_of(wanted.study)})
+
+
+def export_table(wanted: ExportFilter, what: str, path: Path, as_parquet: bool) -> str:
+    table = TABLES[what](wanted)
+    count = table.to_parquet(path) if as_parquet else table.to_csv(path)
+    things = {"feedr": "reads", "effort": "periods of effort"}.get(what, what)
+    lines = [f"Wrote {count} {things} to {path}"]
+    if what == "effort" and (unknown := _without_effort(wanted)):
+        lines.append(f"The effort at {', '.join(unknown[:20])} is not known. `ringless import effort` takes it.")
+    reading = f"arrow::read_parquet({r_text(path)})" if as_parquet else read_csv(path, table.r_classes)
+    if what == "feedr":
+        lines.append("Times are standard time all year, as feedr expects. Flagged and mistimed reads are left out.")
+        what, reading = "reads", f"feedr::load_format({reading}, tz = {r_text(wanted.study.zone.key)})"
+    return "\n".join([*lines, in_r(f"{what} <- {reading}")])

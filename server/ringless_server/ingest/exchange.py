@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from pydantic import BaseModel, ValidationError
 from sqlalchemy.exc import InterfaceError, OperationalError
 
-from ringless_server.evidence.visit_tags import mark_visits
 from ringless_server.fleet import nights
 from ringless_server.fleet.credentials import server_access
 from ringless_server.fleet.rollout import Rollout
@@ -89,7 +88,6 @@ class Exchange:
         self._admitted = {station.name for station in stations if not station.revoked}
         try:
             self._rollout.review(stations)
-            mark_visits(self._study, 50)
         except (RinglessError, ValueError) as error:  # Collecting goes on.
             log.error("%s", error)
 

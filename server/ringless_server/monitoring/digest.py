@@ -1,127 +1,200 @@
-"""A few kB for each station's day, from which the pages are made, so that they cost the same in any size of study."""
+"""A few kB for each station's day, from which the pages are drawn, so that they cost the same in any size of study."""
 
 import time
 from collections import Counter, defaultdict
-from itertools import combinations
-from typing import Any
+from datetime import timedelta
+from typing import NotRequired, TypedDict
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, null, select
 
-from ringless_server.curation.questions import questions_of
+from ringless_server.curation.questions import questions_of, store_questions
 from ringless_server.db import schema
-from ringless_server.db.store import add_new
-from ringless_server.evidence.day import Day, Identity
-from ringless_server.evidence.names import Names
-from ringless_server.evidence.visits import Visit, flocks, visits_of
+from ringless_server.db.basis import note_settings
+from ringless_server.db.changed_days import UNDATED, touch_known
+from ringless_server.evidence.day import Day
+from ringless_server.evidence.flocks import Flock, gather
+from ringless_server.evidence.names import Identity, Names, Source
+from ringless_server.evidence.visit_tags import store_marks, true_birds
 from ringless_server.study.folder import Study
-from ringless_shared.records import NOT_OURS, UNKNOWN
-
-_LARGEST_FLOCK = 30
-"""Larger ones say little of who keeps company with whom, and have very many pairs."""
 
 _days = schema.days
+_COUNTING_SECONDS = 1
 
 
-def _birds(day: Day, visits: list[Visit]) -> dict[str, dict[str, Any]]:
-    birds: dict[str, dict[str, Any]] = defaultdict(
-        lambda: {"hours": Counter(), "pictures": 0, "calls": 0, "heard": 0, "last": 0}
-    )
-    for visit in (one for one in visits if one.synchronised):
-        bird = birds[visit.who.name]
-        bird["hours"][day.study.local(visit.start).hour] += 1
-        bird["last"] = max(bird["last"], visit.end)
-    for shot in (one for one in day.shots if one.row.arrived):
-        (found,) = shot.birds if shot.birds and not shot.is_crowded else [None]
-        guess = found and found["verdict"] and Identity(found["verdict"]["individual"], "model")
-        if who := (known := day.known_in(shot)) or guess:
-            bird = birds[who.name]
+class Example(TypedDict):
+    """A bird's best picture or call of a day. Those that are vouched for have the higher `merit`."""
+
+    id: str
+    source: Source
+    merit: list[float]
+    box: NotRequired[list[float] | None]
+    kind: NotRequired[str | None]
+
+
+class BirdDay(TypedDict):
+    """`hours` counts visits by the hour in which they began. `pictures` and `calls` count those vouched for."""
+
+    hours: dict[str, int]
+    pictures: int
+    calls: int
+    heard: int
+    last: float
+    picture: Example | None
+    call: Example | None
+
+
+class LastPicture(TypedDict):
+    id: str
+    utc: float
+
+
+class Digest(TypedDict):
+    """Birds go by a name from their records, so that a rename leaves the digest true.
+
+    `overnight` describes the visits that cross either midnight, on which the neighbouring days depend.
+    """
+
+    birds: dict[str, BirdDay]
+    flocks: list[tuple[float, float, list[str]]]
+    flock_gap: float
+    overnight: list[str]
+    last_read: float | None
+    last_picture: LastPicture | None
+    untagged: int
+    calls: int
+
+
+class _Birds:
+    def __init__(self) -> None:
+        self.days: dict[str, BirdDay] = {}
+        self._keys: dict[str, str] = {}
+
+    def key(self, who: Identity) -> str:
+        return self._keys.setdefault(who.bird, who.recorded)
+
+    def met(self, who: Identity, utc: float | None) -> BirdDay:
+        if (key := self.key(who)) not in self.days:
+            self.days[key] = BirdDay(hours={}, pictures=0, calls=0, heard=0, last=0, picture=None, call=None)
+        self.days[key]["last"] = max(self.days[key]["last"], utc or 0)
+        return self.days[key]
+
+
+def _better(held: Example | None, offered: Example) -> Example:
+    return held if held and held["merit"] >= offered["merit"] else offered
+
+
+def _add_pictures(day: Day, birds: _Birds) -> None:
+    for picture in (picture for picture in day.pictures if picture.arrived and not picture.is_crowded):
+        found, known = picture.birds[0] if picture.birds else None, day.known_in(picture)
+        guess = found["verdict"]["individual"] if found and found["verdict"] else None
+        # One picture that the model misnamed does not put that bird at the station.
+        who = known or (day.visitor_in(picture) or day.shown_in(picture, guess) if found else None)
+        if who and who.is_named:
+            bird = birds.met(who, None if picture.synchronised is False else picture.utc)
             bird["pictures"] += bool(known)
-            bird["last"] = max(bird["last"], (shot.row.synchronised is not False and shot.row.utc) or 0)
             merit = [bool(known), found["found"] if found else 0]
-            if merit > bird.get("picture", {}).get("merit", []):
-                bird["picture"] = {
-                    "id": shot.row.id,
-                    "box": found and found["box"],
-                    "source": who.source,
-                    "merit": merit,
-                }
-    for call in (one for one in day.calls if one["arrived"]):
-        if who := call["label"] or (call["individual"] and Identity(call["individual"], "model")):
-            bird = birds[who.name]
-            bird["calls"], bird["heard"] = bird["calls"] + bool(call["label"]), bird["heard"] + 1
-            bird["last"] = max(bird["last"], (call["synchronised"] is not False and call["utc"]) or 0)
-            merit = [bool(call["label"]), call["snr"] or 0]
-            if merit > bird.get("call", {}).get("merit", []):
-                bird["call"] = {"id": call["id"], "kind": call["kind"], "source": who.source, "merit": merit}
-    return {name: bird for name, bird in birds.items() if name not in (UNKNOWN, NOT_OURS)}
+            example = Example(id=picture.id, box=found["box"] if found else None, source=who.source, merit=merit)
+            bird["picture"] = _better(bird["picture"], example)
 
 
-def _digest(day: Day, visits: list[Visit]) -> dict[str, Any]:
-    pairs, birds = Counter[tuple[str, str]](), _birds(day, visits)
-    for flock in flocks(visits, day.study.settings.flock_gap):
-        if len(members := sorted({one.who.name for one in flock})) <= _LARGEST_FLOCK:
-            pairs.update(combinations(members, 2))
-    taken = [one.row for one in day.shots if one.row.arrived and one.row.trigger != "import"]
-    last_read = next((one.utc for one in reversed(day.reads) if one.synchronised), None)
-    return {
-        "birds": birds,
-        "pairs": [[*pair, count] for pair, count in pairs.items()],
-        "last_read": last_read,
-        "last_picture": taken and {"id": taken[-1].id, "utc": taken[-1].utc},
-        "untagged": sum(one.trigger in ("motion", "sensor") and one.utc > (last_read or 0) for one in taken),
-        "calls": sum(not one["imported"] for one in day.calls),
-    }
+def _add_calls(day: Day, birds: _Birds) -> None:
+    for call in (call for call in day.calls if call.arrived):
+        if (who := day.caller(call)) and who.is_named:
+            bird = birds.met(who, None if call.synchronised is False else call.utc)
+            vouched = bool(call.label) and who.source == "person"
+            bird["calls"], bird["heard"] = bird["calls"] + vouched, bird["heard"] + 1
+            example = Example(id=call.id, kind=call.kind, source=who.source, merit=[vouched, call.snr or 0])
+            bird["call"] = _better(bird["call"], example)
+
+
+def digest_of(day: Day) -> Digest:
+    birds, flocks = _Birds(), list[Flock[str]]()
+    for visit in (visit for visit in day.visits if visit.synchronised and visit.who.is_named):
+        hours, hour = birds.met(visit.who, visit.end)["hours"], str(day.study.local(visit.start).hour)
+        hours[hour] = hours.get(hour, 0) + 1
+        gather(flocks, Flock(visit.start, visit.end, [birds.key(visit.who)]), day.study.settings.flock_gap)
+    _add_pictures(day, birds)
+    _add_calls(day, birds)
+    taken = [picture for picture in day.pictures if picture.arrived and picture.trigger != "import"]
+    last_read = next((read.utc for read in reversed(day.reads) if read.synchronised), None)
+    untagged = (picture for picture in taken if picture.trigger in ("motion", "sensor"))
+    return Digest(
+        birds=birds.days,
+        flocks=[(flock.start, flock.end, sorted(set(flock.members))) for flock in flocks],
+        flock_gap=day.study.settings.flock_gap,
+        overnight=[
+            f"{visit.who.recorded} {visit.start} {visit.end}"
+            for visit in day.overlapping_visits
+            if visit.start < day.start + day.gap or visit.end >= day.end - day.gap
+        ],
+        last_read=last_read,
+        last_picture=LastPicture(id=taken[-1].id, utc=taken[-1].utc or 0) if taken else None,
+        untagged=sum((picture.utc or 0) > (last_read or 0) for picture in untagged),
+        calls=sum(not call.imported for call in day.calls),
+    )
 
 
 def _counts(day: Day) -> dict[str, int]:
-    pictures = schema.pictures
-    more: dict[str, list[Any]] = {
-        "reads": [],
-        "pictures": [pictures.c.arrived.is_not(None), pictures.c.trigger != "import"],
-        "imported": [pictures.c.trigger == "import"],
-        "tagged": [pictures.c.arrived.is_not(None), pictures.c.tag.is_not(None)],
-        "visits": [schema.visits.c.individual != NOT_OURS],
+    pictures, arrived = schema.pictures, schema.pictures.c.arrived.is_not(None)
+    conditions = {
+        "reads": day.holds(schema.reads),
+        "pictures": day.holds(pictures) & arrived & (pictures.c.trigger != "import"),
+        "imported": day.holds(pictures) & (pictures.c.trigger == "import"),
+        "tagged": day.holds(pictures) & arrived & pictures.c.tag.is_not(None),
     }
-    tables = {"reads": schema.reads, "visits": schema.visits}
-    counts = (
-        select(func.count()).where(day.holds(tables.get(name, pictures)), *own).scalar_subquery()
-        for name, own in more.items()
-    )
-    return dict(zip(more, day.connection.execute(select(*counts)).one(), strict=True))
+    counts = (select(func.count()).where(condition).scalar_subquery() for condition in conditions.values())
+    return dict(zip(conditions, day.connection.execute(select(*counts)).one(), strict=True))
 
 
 def counts_by_station(study: Study, connection: Connection) -> dict[str, Counter[str]]:
-    """Exact, since days that have changed since their digest are counted afresh."""
+    """Days that have changed since their digest are counted afresh.
+
+    Building their visits gets a second, newest first. Any days left over count with the visits of their last digest.
+    """
     totals: dict[str, Counter[str]] = defaultdict(Counter)
-    for row in connection.execute(
-        select(*_days.c["station", "day", "counts"], _days.c.touched == _days.c.digested)
-    ).all():
-        totals[row.station].update(row.counts if row[3] else _counts(Day(study, connection, row.station, row.day)))
+    until, names = time.process_time() + _COUNTING_SECONDS, Names(connection)
+    stations = set(connection.scalars(select(schema.stations.c.name)))
+    query = select(*_days.c["station", "day", "counts"], _days.c.touched != _days.c.digested)
+    for station, date, counts, changed, *_ in connection.execute(query.order_by(_days.c.day.desc())).all():
+        if changed:
+            counts = (counts or {}) | _counts(day := Day(study, connection, names, station, date))
+            if station in stations and time.process_time() < until:
+                counts["visits"] = len(day.visits)
+        totals[station].update(counts)
     return totals
 
 
-def digest_days(study: Study, seconds: float = float("inf"), *conditions: Any) -> int:
+def _digest_day(day: Day, touched: int) -> None:
+    connection, this = day.connection, (_days.c.station == day.station) & (_days.c.day == day.day)
+    digest, questions, marks = digest_of(day), questions_of(day), true_birds(day)
+    counts, earlier = _counts(day) | {"visits": len(day.visits)}, connection.scalar(select(_days.c.digest).where(this))
+    sounds = connection.scalar(select(schema.sounds.c.id).where(day.holds(schema.sounds)).limit(1))
+    connection.rollback()
+    values = {"digested": touched, "counts": counts, "digest": digest, "names": day.names_used}
+    is_empty = not (day.reads or day.pictures or marks or sounds)  # As after an import was undone.
+    connection.execute(_days.update().where(this).values(values | {"digest": null()} if is_empty else values))
+    if ([] if is_empty else digest["overnight"]) != (earlier["overnight"] if earlier else []) and day.day != UNDATED:
+        neighbours = _days.c.day.in_([day.day - timedelta(1), day.day + timedelta(1)])
+        touch_known(connection, _days.c.station == day.station, neighbours, _days.c.touched == _days.c.digested)
+    store_questions(day, questions)
+    store_marks(day, marks)
+    note_settings(connection, day.study.basis)
+    connection.commit()
+
+
+def digest_days(study: Study, seconds: float = float("inf")) -> int:
     """Of those that have changed, the newest first, for about so long. Returns how many it did."""
     until, done = time.monotonic() + seconds, 0
+    changed = select(*_days.c["station", "day", "touched"]).where(_days.c.touched != _days.c.digested)
     with study.store.connect() as connection:
-        changed = select(*_days.c["station", "day", "touched"]).where(_days.c.touched != _days.c.digested, *conditions)
-        names = Names(connection)
-        for station, date, touched in connection.execute(changed.order_by(_days.c.day.desc())).all():
-            day = Day(study, connection, station, date)
-            visits = visits_of(day, names, study.settings.visit_gap)
-            values = {"digested": touched, "counts": _counts(day), "digest": _digest(day, visits)}
-            said = (visit.said["individual"] for visit in visits if visit.said)
-            values["names"] = sorted({*said, *(visit.who.name for visit in visits)})
-            doubts = questions_of(day, visits, names)
-            connection.rollback()
-            connection.execute(_days.update().where(_days.c.station == station, _days.c.day == date).values(values))
-            here = (schema.doubts.c.station == station) & (schema.doubts.c.day == date)
-            connection.execute(schema.doubts.delete().where(here, schema.doubts.c.kind != "stranger"))
-            for table in [schema.doubts] * bool(doubts):
-                connection.execute(table.delete().where(table.c.id.in_([one["id"] for one in doubts])))
-                add_new(connection, table, doubts)
-            connection.commit()
-            done += 1
-            if time.monotonic() > until:
+        for _ in range(3):  # A day that is done may put its neighbours out of date, and they theirs.
+            days = connection.execute(changed.order_by(_days.c.day.desc())).all()
+            if not days:
                 break
+            names = Names(connection)
+            for station, date, touched in days:
+                _digest_day(Day(study, connection, names, station, date), touched)
+                done += 1
+                if time.monotonic() > until:
+                    return done
     return done

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import Engine
 
-from ringless_server.db.basis import follow_settings
+from ringless_server.db.basis import Basis, follow_settings
 from ringless_server.db.store import open_store
 from ringless_server.study.keys import Keys
 from ringless_server.study.settings import StudySettings
@@ -27,6 +27,7 @@ class Study:
         self.folder = folder
         self.settings = settings.load(StudySettings, folder / SETTINGS_FILE)
         self.zone = ZoneInfo(self.settings.timezone)
+        self.basis = Basis(self.settings.timezone, float(self.settings.visit_gap), float(self.settings.flock_gap))
         self.keys = Keys(folder / "keys")
         self.media, self.bundles, self.work = folder / "media", folder / "bundles", folder / "work"
 
@@ -45,7 +46,7 @@ class Study:
         if not self.settings.database and not (self.folder / "study.sqlite").exists():
             raise RinglessError(f"the study's database, {self.folder / 'study.sqlite'}, is missing")
         store = open_store(self.settings.database or self.folder / "study.sqlite", self.folder)
-        follow_settings(store, self.zone, self.settings.visit_gap)
+        follow_settings(store, self.basis)
         return store
 
     def local(self, utc: float) -> datetime:

@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 from ringless_server.datasets.sight import LEAST_PER_BIRD
 from ringless_server.datasets.voice import candidates
 from ringless_server.db import schema
+from ringless_server.db.changed_days import NOWHERE, UNDATED
 from ringless_server.evaluation.drift import drift
 from ringless_server.evidence.names import Names
 from ringless_server.evidence.visit_tags import mark_all_visits
@@ -29,10 +30,13 @@ def reasons_to_retrain(study: Study, group: str) -> list[str]:
         names = Names(connection)
         # Without a sight model there are no visits, so tags must speak for themselves.
         who = labels.c.individual if provenance.sight else func.coalesce(labels.c.individual, pictures.c.tag)
-        query = select(who, pictures.c.station, func.count()).select_from(pictures.outerjoin(labels))
+        columns = who, labels.c.individual.is_(None), pictures.c.station, pictures.c.day
+        query = select(*columns, func.count()).select_from(pictures.outerjoin(labels)).where(who.is_not(None))
         pictured = Counter[str]()
-        for bird, station, count in connection.execute(query.where(who.is_not(None)).group_by(who, pictures.c.station)):
-            pictured[names(bird)] += count * belongs(places, station)
+        for name, by_tag, station, day, count, *_ in connection.execute(query.group_by(*columns)):
+            shown = names.identify(name, "tag" if by_tag else "person", day or UNDATED, station or NOWHERE)
+            if shown.is_named and belongs(places, station):
+                pictured[shown.bird] += count
     heard = Counter(
         call.individual for call in candidates(study, float("inf"), group) if call.individual and call.kind != DUET
     )

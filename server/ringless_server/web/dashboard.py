@@ -96,11 +96,7 @@ class Dashboard:
             func.count(changes.undone_by),
             func.max(schema.deployments.c.utc),
         )
-        queries = [
-            *map(select, sums),
-            select(func.count()).where(questions.kind == "stranger"),
-            select(func.count()).where(schema.visits.c.tag.is_(None)),
-        ]
+        queries = [*map(select, sums), select(func.count()).where(questions.kind == "stranger")]
         with self.study.store.connect() as connection:
             return connection.execute(select(*(query.scalar_subquery() for query in queries))).one()
 

@@ -139,7 +139,7 @@ def test_positions_are_given_exactly_only_when_asked_for(what, name, export, tmp
 def test_feedrs_table_comes_back_as_the_same_reads(export, ringless, tmp_path):
     assert _cells(export("feedr", "f.csv"), "animal_id", "time", "logger_id", "sex", "lat")[0] == (
         "Ada",
-        "2025-05-01 14:00:09",
+        "2025-05-01 13:00:09",
         "oak",
         "female",
         "51.8",

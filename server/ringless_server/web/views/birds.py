@@ -3,14 +3,16 @@
 import unicodedata
 from datetime import date
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field, JsonValue
 
 from ringless_server.datasets.sight import LEAST_PER_BIRD
 from ringless_server.db.changed_days import UNDATED
+from ringless_server.db.store import Values
 from ringless_server.evidence.names import Names
+from ringless_server.monitoring.digest import Example
 from ringless_server.monitoring.overview import BirdTotals
 from ringless_server.training.enrol import LEAST_CALLS
 from ringless_server.web.routing import TheDashboard, page
@@ -95,7 +97,7 @@ class Bird(BirdRow):
 
 
 def data_needed(own: BirdTotals) -> str | None:
-    by_voice = own.heard > own.pictures and not own.looks
+    by_voice = own.heard > own.pictures and not own.portraits
     things, count, days, least = (
         ("calls", own.calls, own.call_days, LEAST_CALLS)
         if by_voice
@@ -108,17 +110,17 @@ def data_needed(own: BirdTotals) -> str | None:
     return f"about {_AIM[things] - count} more labelled {things}" if count < _AIM[things] else None
 
 
-def spaced(by_day: dict[date, dict[str, Any]], most: int) -> list[dict[str, Any]]:
+def spaced(by_day: dict[date, Example], most: int) -> list[Values]:
     """Evenly from the first day to the last, of those that are vouched for if there are any."""
     days = sorted(day for day, example in by_day.items() if example["source"] != "model") or sorted(by_day)
     chosen = (
         sorted({days[-1 - round(step * (len(days) - 1) / max(1, most - 1))] for step in range(most)}) if days else []
     )
-    return [by_day[day] | {"day": None if day == UNDATED else day} for day in chosen]
+    return [{**by_day[day]} | {"day": None if day == UNDATED else day} for day in chosen]
 
 
 def row_of(name: str, own: BirdTotals, names: Names) -> BirdRow:
-    portraits = spaced(own.looks, 1)
+    portraits = spaced(own.portraits, 1)
     return BirdRow(
         name=name,
         **names.particulars(name)._asdict(),
@@ -200,7 +202,7 @@ def bird(dashboard: TheDashboard, name: Name) -> Bird:
         facts=facts_of(names, name),
         pictures=own.pictures,
         calls=own.calls,
-        portraits=[Portrait(**example) for example in spaced(own.looks, 12)],
+        portraits=[Portrait(**example) for example in spaced(own.portraits, 12)],
         songs=[Song(**example) for example in spaced(own.songs, 6)],
         hours=dict(sorted(own.hours.items(), key=lambda pair: -sum(pair[1]))),
         companions=own.companions.most_common(8),

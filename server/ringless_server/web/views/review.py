@@ -78,7 +78,7 @@ def review(
             # A bird is not shown beside the very picture that is in question.
             asked = {facts.get("sound"), *(picture["id"] for picture in facts.get("pictures", []))}
             examples = {
-                day: kept for day, kept in (own.songs if by_ear else own.looks).items() if kept["id"] not in asked
+                day: kept for day, kept in (own.songs if by_ear else own.portraits).items() if kept["id"] not in asked
             }
             portraits = [] if by_ear else [Portrait(**example) for example in spaced(examples, 4)]
             songs = [Song(**example) for example in spaced(examples, 2)] if by_ear else []

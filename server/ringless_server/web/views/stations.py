@@ -56,7 +56,7 @@ def card_of(
     dashboard: Dashboard, station: Station, deployments: Sequence[Deployment], alerts: list[Alert]
 ) -> StationCard:
     own, beat = dashboard.snapshot.overview.stations.get(station.name) or StationTotals(), station.heartbeat
-    urgencies, picture = [alert.urgent for alert in alerts if alert.station == station.name], own.last_picture or {}
+    urgencies, picture = [alert.urgent for alert in alerts if alert.station == station.name], own.last_picture
     return StationCard(
         name=station.name,
         group=station.group,
@@ -67,8 +67,8 @@ def card_of(
         bundle=bundle_state(station, deployments).bundle,
         backlog=beat.unsent if beat else None,
         days_left=beat.days_left if beat else None,
-        last_picture=picture.get("id"),
-        last_picture_utc=picture.get("utc"),
+        last_picture=picture["id"] if picture else None,
+        last_picture_utc=picture["utc"] if picture else None,
         counts={name: own.counts[name] for name in ("reads", "pictures", "calls") if own.counts[name]},
         details=[*(beat.describe() if beat else []), *on_orders(station)],
     )
