@@ -11,6 +11,7 @@ from ringless_device.hardware.clock import SystemClock
 from ringless_device.storage.journal import Journal
 from ringless_device.storage.locks import is_held
 from ringless_shared.protocol.messages import Heartbeat, Listening, Refusal, SettingsState
+from ringless_shared.protocol.orders import READS_SELF_TEST
 
 SYS = Path("/sys/class")
 
@@ -65,7 +66,7 @@ def parts(journal: Journal) -> dict[str, str | None]:
 
 @cache
 def _versions() -> dict[str, str]:
-    found = {"python": platform.python_version(), "kernel": platform.release()}
+    found = {"python": platform.python_version(), "kernel": platform.release(), READS_SELF_TEST: "2"}
     with suppress(OSError):
         found["system"] = platform.freedesktop_os_release()["PRETTY_NAME"]
     # A Pi names its model in the device tree.

@@ -94,11 +94,9 @@ def load(settings: StationSettings, journal: Journal, name: str, new: bool) -> L
     order = stored_order(folder, settings)
     recogniser = Recogniser(folder, settings.public_key) if "camera" in settings.daemons else None
     listener = Listener(folder, settings.public_key) if "listening" in settings.roles else None
-    loaded, test = Loaded(name, recogniser, listener, order.limits if order else Limits()), order and order.selftest
-    found = selftest.answers(recogniser, listener, test.probe if test else selftest.USUAL_PROBE)
-    for model, share in sorted(selftest.differences(test, found).items()) if test else []:
-        if share > selftest.TOLERANCE:
-            raise RinglessError(f"in its self-test, the {model} gave other answers here than on the server")
+    loaded = Loaded(name, recogniser, listener, order.limits if order else Limits())
+    if failing := selftest.failing_models(order.selftest if order else None, recogniser, listener):
+        raise RinglessError(f"in its self-test, the {failing[0]} gave other answers here than on the server")
     if new:
         _try(loaded, settings, journal)
     if new and before and (after := memory_use()):

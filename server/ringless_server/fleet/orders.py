@@ -12,7 +12,7 @@ from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.protocol import bundle
 from ringless_shared.protocol.messages import Down, SettingsState
-from ringless_shared.protocol.orders import ChangeSettings, Resend, RunBundle, SelfTest, changed
+from ringless_shared.protocol.orders import READS_SELF_TEST, ChangeSettings, Resend, RunBundle, SelfTest, changed
 from ringless_shared.protocol.signed import sign
 from ringless_shared.settings import files as settings
 from ringless_shared.settings.files import Limits
@@ -36,9 +36,15 @@ def serial_for(study: Study, station: Station, deployment: Deployment) -> int:
     return serial
 
 
-def bundle_order(study: Study, station: str, serial: int, folder: Path) -> bytes:
-    """Bundles from before 0.3.0 have no self-test."""
+def reads_samples(station: Station) -> bool:
+    return station.heartbeat is not None and READS_SELF_TEST in station.heartbeat.versions
+
+
+def bundle_order(study: Study, station: str, serial: int, folder: Path, with_samples: bool = True) -> bytes:
+    """Bundles from before 0.3.0 have no self-test, and a station on 0.3.0 cannot read one with samples."""
     test = SelfTest.model_validate_json((folder / SELFTEST).read_bytes()) if (folder / SELFTEST).exists() else None
+    if test and not with_samples:
+        test = SelfTest(probe=test.probe, outputs=test.outputs)
     limits = Limits(**study.settings.rollout.model_dump(include=set(Limits.model_fields)))
     order = RunBundle(station=station, serial=serial, offer=bundle.read_offer(folder), selftest=test, limits=limits)
     return sign(order, study.keys.signing)

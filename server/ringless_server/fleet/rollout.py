@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from ringless_server.fleet.deployments import Deployment, advance_trials, due_to
-from ringless_server.fleet.orders import ask_to_resend, bundle_order, other_orders, serial_for
+from ringless_server.fleet.orders import ask_to_resend, bundle_order, other_orders, reads_samples, serial_for
 from ringless_server.fleet.roster import Station
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
@@ -41,7 +41,7 @@ class Rollout:
         self._study = study
         self._verified: dict[tuple[str, float], Files | None] = {}
         self._deliveries: dict[str, _Delivery] = {}
-        self._bundle_order = lru_cache(1024)(partial(bundle_order, study))
+        self._bundle_order = lru_cache(256)(partial(bundle_order, study))
 
     def review(self, stations: list[Station]) -> None:
         deployments, deliveries = advance_trials(self._study, stations), {}
@@ -55,7 +55,7 @@ class Rollout:
                 serial, folder = serial_for(self._study, station, deployment), self._study.bundles / deployment.bundle
                 if lacks(station.heartbeat, folder.name, serial) and (whole := self._files(deployment)) is not None:
                     files = whole
-                    orders["bundle"] = self._bundle_order(station.name, serial, folder)
+                    orders["bundle"] = self._bundle_order(station.name, serial, folder, reads_samples(station))
             if orders:
                 old = self._deliveries.get(station.name)
                 deliveries[station.name] = old if old and old.orders == orders else _Delivery(orders, files)

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from ringless_server.fleet.deployments import due_to, history
-from ringless_server.fleet.orders import bundle_order, other_orders, serial_for
+from ringless_server.fleet.orders import bundle_order, other_orders, reads_samples, serial_for
 from ringless_server.fleet.roster import stations_of
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
@@ -35,7 +35,8 @@ def put_orders(study: Study, root: Path) -> list[str]:
         own = other_orders(study, station)
         if deployment := due_to(deployments, station, by_stick=True):
             serial = serial_for(study, station, deployment)
-            own["bundle"] = bundle_order(study, station.name, serial, study.bundles / deployment.bundle)
+            folder = study.bundles / deployment.bundle
+            own["bundle"] = bundle_order(study, station.name, serial, folder, reads_samples(station))
             names.add(deployment.bundle)
         for kind, order in own.items():
             durable.write(orders / f"{station.name}.{kind}", order)

@@ -1,6 +1,5 @@
 """Writing a bundle: one at a time, and visible only once it is whole."""
 
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,11 +7,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ringless_models import selftest
-from ringless_models.sound.listener import Listener
-from ringless_models.vision.recogniser import Recogniser
 from ringless_server.evaluation.gate import examine
 from ringless_server.fleet.orders import SELFTEST
+from ringless_server.inference.selftest import compose_self_test
 from ringless_server.registry.bundles import new_draft, next_name, seal
 from ringless_server.registry.provenance import Provenance, companions
 from ringless_server.registry.summary import REPORT
@@ -20,7 +17,6 @@ from ringless_server.study.folder import Study
 from ringless_server.training.report import render_report
 from ringless_shared.errors import RinglessError
 from ringless_shared.io import durable
-from ringless_shared.protocol.orders import SelfTest
 
 
 @contextmanager
@@ -37,11 +33,6 @@ def drafting(study: Study) -> Iterator[Path]:
             shutil.rmtree(draft, ignore_errors=True)
 
 
-def _self_test(folder: Path) -> SelfTest:
-    probe = secrets.token_hex(len(selftest.USUAL_PROBE) // 2)
-    return SelfTest(probe=probe, outputs=selftest.answers(Recogniser(folder), Listener(folder), probe))
-
-
 def release(study: Study, draft: Path, provenance: Provenance) -> Path:
     """The gate's decision is in the folder before the folder appears, so no crash leaves a bundle that seems fit."""
     for file in list(draft.iterdir()):
@@ -53,7 +44,7 @@ def release(study: Study, draft: Path, provenance: Provenance) -> Path:
     name = next_name(study)
     durable.write(draft / REPORT, provenance.model_dump_json(indent=1).encode())
     seal(study, draft, name, provenance.models)
-    durable.write(draft / SELFTEST, _self_test(draft).model_dump_json().encode())
+    durable.write(draft / SELFTEST, compose_self_test(study, draft).model_dump_json().encode())
     decision = examine(study, draft, provenance.group)
     if decision:
         decision.save(draft)

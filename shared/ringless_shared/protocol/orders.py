@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import ConfigDict, Field, JsonValue
 
 from ringless_shared.errors import RinglessError
 from ringless_shared.frozen import Frozen
@@ -15,12 +15,28 @@ SET_ON_THE_CARD = ("format", "name", "public_key", "roles", "ssh_key", "wifi", "
 """These say who a station is, or are acted on at boot, before any daemon runs."""
 
 
-class SelfTest(Frozen):
-    """`probe` is a pattern, from which a picture and a whistle are made. `outputs` is what each model said to them."""
+READS_SELF_TEST = "self-test"
+"""Among a heartbeat's versions: the newest self-test format that the station reads. Stations on 0.3.0 read only 1."""
 
-    format: Literal[1] = 1
+
+class Samples(Frozen):
+    """Real crops as JPEG and real calls, by kind, as Ogg Vorbis. `outputs` is what each model said to each."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    crops: list[bytes] = []
+    calls: dict[str, list[bytes]] = {}
+    outputs: dict[str, list[list[float]]] = {}
+
+
+class SelfTest(Frozen):
+    """`probe` is a pattern that gives a picture and a whistle. `outputs` is what each model said to them."""
+
+    format: Literal[1, 2] = 1
     probe: Annotated[str, Field(pattern=r"^[0-9a-f]{1536}$")]
     outputs: dict[str, list[float]]
+    samples: Samples | None = Field(None, exclude_if=lambda samples: samples is None)
+    """New in format 2."""
 
 
 class Order(Frozen):
