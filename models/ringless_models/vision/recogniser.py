@@ -48,13 +48,18 @@ class Recogniser:
             )
         return self.finder.find(picture)
 
-    def identify(self, picture: Image.Image, cropped: bool = False) -> list[Sighting]:
-        if self.sight is None or self.gallery is None:
+    def birds_in(self, picture: Image.Image, cropped: bool) -> list[Found | None]:
+        """Those to identify. None stands for a whole picture that is already cut to one animal."""
+        if self.sight is None:
             raise RinglessError(f"bundle {self.name} has no sight model. Run `ringless retrain`.")
-        sightings = []
-        for found in [None] if cropped else self.find(picture):
-            embedding = self.sight.embed(cut_out(picture, found, self.sight.spec.input, self.sight.spec.masked))
-            scores = self.gallery.scores(embedding[None])[0]
-            box, score = (found.box, found.score) if found else ((0, 0, *picture.size), 1.0)
-            sightings.append(Sighting(box, score, self.gallery.looks(embedding), scores, self.gallery.verdict(scores)))
-        return sightings
+        return [None] if cropped else [*self.find(picture)]
+
+    def sighting(self, picture: Image.Image, found: Found | None) -> Sighting:
+        assert self.sight and self.gallery
+        embedding = self.sight.embed(cut_out(picture, found, self.sight.spec.input, self.sight.spec.masked))
+        scores = self.gallery.scores(embedding[None])[0]
+        box, score = (found.box, found.score) if found else ((0, 0, *picture.size), 1.0)
+        return Sighting(box, score, self.gallery.looks(embedding), scores, self.gallery.verdict(scores))
+
+    def identify(self, picture: Image.Image, cropped: bool = False) -> list[Sighting]:
+        return [self.sighting(picture, found) for found in self.birds_in(picture, cropped)]
