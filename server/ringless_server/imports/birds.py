@@ -154,7 +154,7 @@ def _find(change: Change, bird: _Bird) -> str:
     """A bird keeps a name that a person gave it. A new one is called by its name in the list, else its ring or tag."""
     names, name, ring = change.names, str(bird.value("name") or ""), str(bird.value("ring") or "")
     ringed = names.with_ring(ring) if ring else None
-    if name and ringed and bird_named(change, name) != ringed:
+    if name and ringed and names(whole_tag(name) or name) != ringed:
         if folded_ring(ringed) != folded_ring(ring) and not whole_tag(ringed):
             raise RinglessError(f"ring {ring} is {ringed}'s, not {name}'s. Rename or merge on the bird's page.")
         return rename(change, ringed, name)

@@ -9,8 +9,7 @@ from ringless_server.curation.stations import add_effort, remove_effort
 from ringless_server.db import schema
 from ringless_server.evidence.dates import DAY_SECONDS
 from ringless_server.evidence.effort import Sensor
-from ringless_server.evidence.names import folded
-from ringless_server.imports.account import Account, some_of
+from ringless_server.imports.account import Account
 from ringless_server.imports.known_names import station_named, station_spellings
 from ringless_server.imports.run import DEFAULTS, ImportOptions, ImportRun, importing
 from ringless_server.imports.user_tables import END, START, STATION, periods_in, read_user_table
@@ -45,7 +44,7 @@ def _read_effort(run: ImportRun, path: Path) -> dict[tuple[str, Sensor], dict[fl
 def import_effort(study: Study, path: Path, options: ImportOptions = DEFAULTS) -> Account:
     """For each station and sensor, the table replaces what people have stated from its first start to its last end."""
     with importing(study, "periods of effort", [path], options) as run:
-        account, table, replaced, known = run.account, schema.effort.c, 0, station_spellings(run.connection)
+        account, table, replaced = run.account, schema.effort.c, 0
         if not (effort := _read_effort(run, path)):
             raise RinglessError(f"{path} gives no period with a station, a start and an end")
         with run.step() as change:
@@ -65,6 +64,4 @@ def import_effort(study: Study, path: Path, options: ImportOptions = DEFAULTS) -
                     account.count(held.get(start) != end)
         if replaced:
             account.notes.append(f"They replace {replaced} periods that the study had for the same time.")
-        if unknown := {station for station, _ in effort if folded(station) not in known}:
-            account.notes.append(f"The study has no records or position of {some_of(unknown)} yet.")
         return account

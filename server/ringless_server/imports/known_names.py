@@ -36,7 +36,7 @@ def bird_spellings(given: Counter[str | None], known: Iterable[str]) -> dict[str
 
 def station_spellings(connection: Connection) -> dict[str, str]:
     """By their folded names."""
-    columns = (schema.days.c.station, schema.places.c.name, schema.stations.c.name)
+    columns = (schema.days.c.station, schema.effort.c.station, schema.places.c.name, schema.stations.c.name)
     return {folded(name): name for column in columns for name in connection.scalars(select(column).distinct()) if name}
 
 

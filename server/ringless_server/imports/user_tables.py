@@ -16,6 +16,7 @@ from ringless_shared.io.tables import AliasedTable, Aliases, Rows, read_aliased
 STATION = ("station_id", "station_name", "logger_id", "feeder_id", "feeder", "logger", "recorder", "name")
 START = ("from", "first", "start_date", "start_time", "date_from", "deployment_start", "setup_date", "deployed")
 END = ("to", "last", "until", "end_date", "end_time", "date_to", "deployment_end", "retrieval_date", "retrieved")
+_TOTAL = re.compile(r"(?i)(grand )?totals?:?")
 _NO_END = re.compile(r"(9999-12-31|31[./]12[./]9999|12/31/9999)([ T].*)?")
 """As databases write it."""
 
@@ -28,6 +29,8 @@ def read_user_table(
     table = read_aliased(path, text, columns, enough, needed, run.options)
     for _, row in table.rows:
         row.update({name: "" for name, cell in row.items() if is_blank(cell) or _NO_END.fullmatch(cell)})
+    if table.rows and any(map(_TOTAL.fullmatch, table.rows[-1][1].values())):
+        run.account.rows_left_out.append(f"{path}, line {table.rows.pop()[0]}: it is a row of totals")
     run.account.files_used += 1
     run.account.unused_columns.update(table.unused)
     run.account.rows_left_out += [f"{path}: the sheet {name}, since only the first is read" for name in other_sheets]

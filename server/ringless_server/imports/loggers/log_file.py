@@ -34,6 +34,10 @@ FORMATS: list[LogFormat] = [
     for layout in make.FORMATS
 ]
 
+NAME_THE_COLUMNS = (
+    "Say which columns have the tag and the time, as in --column tag=HEADING --column time=HEADING, "
+    "or by number if there is no header."
+)
 BLOCK_CHARACTERS = 4_000_000
 _LONGEST_LINE = 100_000
 _MOST_LINES_IN_A_CELL = 50
@@ -81,10 +85,7 @@ class LogFile:
         if self.format is None:
             if not first.strip() or re.search(r"(?i)^\W*\w{1,50}(DATA|NOTE)\W*$", top[0]):
                 raise NoReads(f"{self.path} holds no reads")
-            raise NoReads(
-                f"{self.path} holds no reads, or none in a format that is known. Say which columns have the tag and "
-                "the time, as in --column tag=HEADING --column time=HEADING, or by number if there is no header."
-            )
+            raise NoReads(f"{self.path} holds no reads, or none in a format that is known. {NAME_THE_COLUMNS}")
 
     def _open(self) -> AbstractContextManager[TextIO]:
         if self.path.suffix.lower() in WORKBOOKS:

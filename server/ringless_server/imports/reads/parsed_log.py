@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ringless_server.imports.loggers.log_file import LogFile, NoReads
+from ringless_server.imports.loggers.log_file import NAME_THE_COLUMNS, LogFile, NoReads
 from ringless_server.imports.reads.clock_options import ClockCorrection
 from ringless_server.imports.reads.read_ids import line_marks
 from ringless_server.imports.reads.spool import Spool
@@ -102,7 +102,7 @@ class ParsedLog:
 
     def _nothing_usable(self) -> str:
         reasons = "; ".join(f"{count} {why}" for why, count in self.left_out.most_common(3))
-        return f"{self.path} holds no reads that can be used" + (f" ({reasons})" if reasons else "")
+        return f"{self.path} holds no reads that can be used" + (f" ({reasons}). {NAME_THE_COLUMNS}" if reasons else "")
 
     def _jumps_back(self, midnights: np.ndarray) -> np.ndarray:
         """The dates that come straight after one that is over a year later. A person's table may be in any order."""
