@@ -1,22 +1,34 @@
-"""The two hand-made feature sets that Bedoya and Molles compare KiwiNet with."""
+"""Feature sets that need no training, including the two that Bedoya and Molles compare KiwiNet with."""
 
-import librosa
 import numpy as np
-from scipy.signal import find_peaks, peak_widths
+from scipy.fft import dct
+from scipy.signal import find_peaks, lfilter, peak_widths
 
 from ringless_models.sound.clip import Clip
 from ringless_models.sound.spectrogram import full_power
 from ringless_shared.protocol.bundle import SoundInput
 
 
-def mfcc(clip: Clip, spec: SoundInput) -> np.ndarray:
-    """Means over Hamming frames of 100 ms, every 50 ms: 36 filters, pre-emphasis 0.99, a lifter of 25, and no DC.
+def _cepstra(
+    samples: np.ndarray, rate: int, frame: int, hop: int, band: tuple[float, float], filters: int
+) -> np.ndarray:
+    """Mel-frequency cepstral coefficients without the first, a row per frame."""
+    mels = np.log(700 + np.fft.rfftfreq(frame, 1 / rate))
+    edges = np.linspace(np.log(700 + band[0]), np.log(700 + band[1]), filters + 2)
+    triangles = np.maximum(0, 1 - np.abs(mels[:, None] - edges[1:-1]) / (edges[1] - edges[0]))
+    return dct(np.log(full_power(samples, frame, hop) @ triangles + 1e-10), norm="ortho")[:, 1:]
 
-    The paper speaks of 40 coefficients, and 36 filters give no more than 36.
-    """
-    sound, frame = librosa.effects.preemphasis(clip.samples, coef=0.99), clip.rate // 10
-    options = {"n_fft": frame, "hop_length": frame // 2, "window": "hamming", "fmin": spec.low, "fmax": spec.high}
-    return librosa.feature.mfcc(y=sound, sr=clip.rate, n_mfcc=36, n_mels=36, lifter=25, **options)[1:].mean(1)
+
+def mfcc_means(clip: Clip, spec: SoundInput) -> np.ndarray:
+    """The paper's: means over frames of 100 ms, every 50 ms, with 36 filters and a pre-emphasis of 0.99."""
+    frame, sound = clip.rate // 10, lfilter([1, -0.99], 1, clip.samples)
+    return _cepstra(sound, clip.rate, frame, frame // 2, (spec.low, spec.high), 36).mean(0)
+
+
+def mfcc_statistics(clip: Clip, spec: SoundInput) -> np.ndarray:
+    """The mean and the deviation of 23 coefficients over frames of 512 samples, and the log of the length."""
+    cepstra = _cepstra(clip.samples, clip.rate, 512, 128, (spec.low, spec.high), 40)[:, :23]
+    return np.r_[cepstra.mean(0), cepstra.std(0), np.log(clip.seconds)]
 
 
 def spectro_temporal(clip: Clip, spec: SoundInput) -> np.ndarray:

@@ -1,40 +1,28 @@
-"""That KiwiNet learns, as far as a CPU can show: from random weights, on small pictures of simulated calls."""
+"""KiwiNet on real songs, as far as a processor can take it: small pictures, and a fraction of the paper's epochs."""
 
 import numpy as np
 
-from benchmarks.harness import WORK, Figure, once, read_csv, ringless, study_in
-from ringless_server.demo.listening import MIDNIGHT
-from ringless_server.demo.night import name_of, record, record_last_season
+from benchmarks.accuracy import ovenbird
+from benchmarks.accuracy.vgg_weights import vgg19_from_vgg16
+from benchmarks.accuracy.voices import anonymous, answers
+from benchmarks.harness import WORK, Figure, once, ringless
 from ringless_shared.settings import files as settings
 
-_MALES = range(13, 25, 2)
-
-
-def _top1(steps: int) -> float:
-    folder = WORK / "kiwinet" / str(steps)
-    study = study_in(folder)
-    here, voice = ["--study", study.folder], study.settings.voice.model_copy(update={"kiwinet_size": 32})
-    settings.save(study.settings.model_copy(update={"voice": voice}), study.folder / "ringless.toml")
-
-    def train() -> float:
-        record_last_season(folder, _MALES, 24, MIDNIGHT)
-        ringless("import", "calls", folder / "calls.csv", *here)
-        ringless("import", "background", folder / "background", *here)
-        return ringless(
-            "retrain", "--only", "voice", "--recipe", "kiwinet", "--weights", "none", "--steps", steps, *here
-        )
-
-    once(folder / "retrained", train)
-    for bird in _MALES:
-        for turn in range(10):
-            record(folder / "later" / name_of(bird) / f"{turn}.flac", turn % 3, 5, [(bird, 0.8)], seed=bird)
-    ringless("identify", folder / "later", "--cropped", "--csv", folder / "who.csv", "--bundle", 1, *here)
-    return float(np.mean([f"/{row['nearest']}/" in row["file"] for row in read_csv(folder / "who.csv")]))
+_SIZE, _STEPS = 64, 60
 
 
 def short_run() -> list[Figure]:
-    untrained = _top1(1)
+    study = ovenbird.study_with_backgrounds(folder := WORK / "kiwinet")
+    here, voice = ["--study", study.folder], study.settings.voice.model_copy(update={"kiwinet_size": _SIZE})
+    settings.save(study.settings.model_copy(update={"voice": voice}), study.folder / "ringless.toml")
+    once(folder / "imported", lambda: ringless("import", "calls", ovenbird.SONGS / "train.csv", *here))
+    options = "--only", "voice", "--recipe", "kiwinet", "--weights", vgg19_from_vgg16(), "--steps", _STEPS
+    cost = once(folder / "retrained", lambda: ringless("retrain", *options, *here))
+    truth, files = ovenbird.column("test"), anonymous(folder / "test", ovenbird.clips_of("test"))
+    commonest = np.unique(truth, return_counts=True)[1].max() / len(truth)
+    top1 = np.mean(answers(study, "identify", files, "--bundle", 1)["nearest"] == truth)
     return [
-        Figure("top-1 of six simulated birds after 1 step a stage", untrained),
-        Figure("top-1 of six simulated birds after 200 steps a stage", _top1(200), least=round(untrained + 0.1, 3)),
+        Figure("top-1 on the ovenbirds' later songs, as recorded", top1, least=round(2 * commonest, 3)),
+        Figure("always naming the commonest bird", commonest),
+        Figure("retrain, processor minutes", cost / 60),
     ]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from ringless_models.sound.clip import Clip
-from ringless_models.sound.spectrogram import full_power, is_tight, noise_floor
+from ringless_models.sound.spectrogram import best_stretch, full_power, is_tight, noise_floor
 from ringless_shared.protocol.bundle import SoundInput
 
 _FILTERS, _COEFFICIENTS, _TRENDS, _ENVELOPE_DEGREE, _RHYTHMS = 40, 23, 12, 8, 16
@@ -20,8 +20,11 @@ _RANGE = 1e-4
 _QUIET = 1e-3
 """Frames with less than this share of the loudest frame's power are outside the call, or a pause in it."""
 
-_NOISE = 2
-"""How many times the noise floor is taken from each band."""
+_NOISE, _AUDIBLE = 2, 3
+"""As multiples of the noise floor: what is taken from each band, and what a frame of the call must still have."""
+
+_LEAST_FILLED = 0.2
+"""A call runs on through its pauses for as long as this share of its frames have sound."""
 
 _LAG = 3
 _TINY = 1e-20
@@ -46,13 +49,15 @@ def _cosines() -> np.ndarray:
 
 def _call_power(clip: Clip, spec: SoundInput) -> np.ndarray:
     """A row for each frame of the call and a column for each filter, less the noise, with 1 for the loudest."""
-    power = full_power(clip.at(spec.rate), spec.window, spec.hop) @ _filters(spec)
+    power, audible = full_power(clip.at(spec.rate), spec.window, spec.hop) @ _filters(spec), 0.0
     if not is_tight(clip, spec.call_seconds):
-        power = np.maximum(power - _NOISE * noise_floor(power.T), 0)
+        floor = noise_floor(power.T)
+        power, audible = np.maximum(power - _NOISE * floor, 0), _AUDIBLE * floor.sum()
     power = power[clip.frames(spec.frame_seconds, len(power))]
     levels = power.sum(1)
-    loud = np.flatnonzero(levels >= _QUIET * levels.max())
-    return power[loud[0] : loud[-1] + 1] / (power.max() + _TINY)
+    loud = levels >= np.clip(audible, _QUIET * levels.max(), 0.1 * levels.max())
+    power = power[slice(*best_stretch(loud - _LEAST_FILLED))]
+    return power / (power.max() + _TINY)
 
 
 def _rhythm(levels: np.ndarray) -> np.ndarray:
