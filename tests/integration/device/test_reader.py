@@ -13,7 +13,7 @@ from ringless_device.daemons.reader import Reader, wait_for_any
 from ringless_device.daemons.wake_signal import WakeSignal
 from ringless_device.hardware.clock import SystemClock
 from ringless_device.hardware.reader_protocols import protocol_for
-from ringless_device.simulated.reader import SimulatedReader
+from ringless_device.simulated.reader import SimulatedReader, SocketReader
 from ringless_device.storage.journal import Journal
 from ringless_server.datasets.sight import labelled_pictures
 from ringless_server.demo.processes import running
@@ -98,6 +98,17 @@ def test_an_rfidrw_e_is_set_up_and_asked_whether_its_tag_has_stayed(tmp_path):
             os.write(wire, answers.pop(0))
     assert asked.startswith(b"SD0\rLTG\r")
     assert [read.tag for read in reads] == [TAG] * 3
+
+
+def test_the_simulated_reader_for_windows_is_heard_through_a_socket(tmp_path):
+    logger = SocketReader()
+    reader = Reader(ReaderSettings(port=logger.port), SystemClock(tmp_path))
+    assert (reader.reads(), reader.fault) == ([], None)
+    for _ in range(2):
+        logger.send(ISO)
+    assert [read.tag for read in wait_for(lambda: wait_for_any([reader]) or reader.reads())] == [ISO, ISO]
+    logger.unplug()
+    assert "disconnected" in wait_for(lambda: reader.reads() or reader.fault)
 
 
 def test_the_daemon_records_each_reader_and_outlives_unplugging(study, tmp_path):

@@ -58,7 +58,7 @@ def test_files_go_in_order_of_value_and_are_counted(card):
         assert free_space(journal, reserve) == [record.id]
         assert not journal.path_of(record).exists()
     what = ["scanned recordings", "untagged pictures", "unscanned recordings", "tagged pictures"]
-    assert heartbeat(journal).dropped == {f"{one} deleted to make room": 1 for one in what}
+    assert heartbeat(journal).dropped == {f"{sort} deleted to make room": 1 for sort in what}
     assert len(journal.unsent_records(99)) == 6, "the server still hears of each"
     assert journal.send_recordings([scanned.id]) == [scanned.id]
 
@@ -68,7 +68,7 @@ def test_a_season_is_thinned_and_not_cut_short(card):
         _picture(card.journal, second)
     card.space = 10**9 // 2 + 50 * SIZE
     free_space(card.journal, 10**9)
-    kept = [one.stamp.monotonic for one in card.journal.unconfirmed_files("tag", 999)]
+    kept = [picture.stamp.monotonic for picture in card.journal.unconfirmed_files("tag", 999)]
     assert len(kept) == 50 and min(kept) < 25 and max(kept) > 75
 
 
@@ -139,4 +139,4 @@ def test_a_metered_link_sends_every_record_and_then_the_best_pictures_that_fit(s
         journal.add(a_read(2000))
         wait_for(lambda: len(rows(study, schema.reads)) == 1001)
     arrived = {row.id for row in rows(study, schema.pictures) if row.arrived}
-    assert {one.id for one in tagged} <= arrived and len(arrived) < len(pictures + tagged) - 1
+    assert {picture.id for picture in tagged} <= arrived and len(arrived) < len(pictures + tagged) - 1
