@@ -5,13 +5,12 @@ from collections.abc import Iterator
 
 from sqlalchemy.exc import DatabaseError
 
-from ringless_server.backup.back_up import is_whole, stored_files
+from ringless_server.backup.copying import not_whole_in, set_aside, stored_files
 from ringless_server.db.changed_days import touch_media
 from ringless_server.fleet.orders import ask_to_resend
 from ringless_server.registry.bundles import bundles_in
 from ringless_server.study.folder import SETTINGS_FILE, Study
 from ringless_shared.errors import RinglessError
-from ringless_shared.io import durable
 from ringless_shared.protocol import bundle
 
 _RESTORE = "`ringless restore` brings it back from a backup."
@@ -32,21 +31,21 @@ def _database(study: Study) -> list[str]:
 
 def _media(study: Study, repair: bool) -> Iterator[str]:
     with study.store.connect() as connection:
-        bad = [one for one in stored_files(connection, "Checking") if not is_whole(study.media / one[1].path, one[1])]
+        bad = list(not_whole_in(study.media, stored_files(connection, "Checking")))
+    # An import's row stays as it is, for a restore or the same import to mend.
+    sent = [file for file in bad if not file.path.startswith("_")]
     if repair and bad:
-        for _, row in bad:
-            if (study.media / row.path).exists():
-                durable.move(study.media / row.path, study.folder / "damaged" / row.path)
+        for file in bad:
+            set_aside(study.folder, file)
         with study.store.begin() as connection:
-            for table, row in bad:
-                # An import's row stays as it is, for a restore to mend.
-                if not row.path.startswith("_"):
-                    connection.execute(table.update().where(table.c.id == row.id).values(arrived=None))
-                    touch_media(connection, table, [row.id])
-            ask_to_resend(connection, {row.station for _, row in bad if not row.path.startswith("_")})
-    for _, row in bad:
-        mending = f"Station {row.station} will send it again if it still has it." if repair else "Try --repair."
-        yield f"media/{row.path} is missing or damaged. {_RESTORE if row.path.startswith('_') else mending}"
+            for file in sent:
+                connection.execute(file.table.update().where(file.table.c.id == file.id).values(arrived=None))
+                touch_media(connection, file.table, [file.id])
+            ask_to_resend(connection, {file.station for file in sent})
+    for file in bad:
+        mending = f"Station {file.station} will send it again if it still has it." if repair else "Try --repair."
+        mending = "Importing it again brings it back." if file.path.startswith("_") else mending
+        yield f"media/{file.path} is missing or damaged. {mending} `ringless backup` regains it from a backup."
 
 
 def _secrets(study: Study, repair: bool) -> Iterator[str]:

@@ -33,6 +33,10 @@ def backup(
 
     copied = back_up(open_study(study), folder)
     print(f"Backed up to {folder}, with {copied.new} new media files. It holds the study's keys, so keep it private.")
+    if copied.mended:
+        print(f"{copied.mended} files in the backup were damaged, and have been copied again. Its disk may be failing.")
+    if copied.regained:
+        print(f"{copied.regained} files that the study had lost were regained from the backup.")
     _fail_on(copied.lacking, "files could not be backed up. Run `ringless check --repair`.")
 
 
@@ -45,8 +49,11 @@ def restore(
     """Bring a study back from a backup, in its own folder or a new one. Stations then send what it lacks."""
     from ringless_server.backup.restore import restore
 
-    restored, utc, copied = restore(folder, study_folder(study), database)
-    print(f"Restored {restored.folder} from the backup of {restored.local(utc):%F %R}, with {copied.new} media files.")
+    restored, utc, copied, before = restore(folder, study_folder(study), database)
+    files = copied.new + copied.mended
+    print(f"Restored {restored.folder} from the backup of {restored.local(utc):%F %R}, with {files} media files.")
+    if before:
+        print(f"What people did since then is kept. `ringless restore {before}` brings it back.")
     print("While `ringless serve` runs, stations send again what they still have.")
     _fail_on(copied.lacking, "files could not be restored")
 

@@ -63,11 +63,14 @@ def census(
     from ringless_server.inference.census.calls import COLUMNS, census_of_calls, from_files, from_stations
     from ringless_server.inference.census.features import census_of_table
     from ringless_server.inference.census.report import write_report
+    from ringless_shared.io.results import check_result
     from ringless_shared.io.tables import write_table
 
     report, skipped, heard = report or csv.with_suffix(".html"), list[str](), None
-    if csv.resolve() in [path.resolve() for path in (report, features, *(paths or [])) if path]:
-        raise RinglessError(f"the result would overwrite {csv}. Give --csv another name.")
+    if csv.resolve() == report.resolve():
+        raise RinglessError(f"the report would overwrite {csv}. Give --csv another name.")
+    for result in (csv, report):
+        check_result(result, [features, *(paths or [])])
     if (features or paths) and (station or since or until):
         raise RinglessError("--station, --since and --until choose among the stations' calls")
     if features and paths:

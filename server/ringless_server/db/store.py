@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url, text
-from sqlalchemy.exc import ArgumentError, DatabaseError
+from sqlalchemy.exc import ArgumentError, DatabaseError, OperationalError
 
 from ringless_shared.errors import RinglessError
 
@@ -110,3 +110,13 @@ def add_new(connection: Connection, table: Table, rows: Sequence[Mapping[str, ob
 def put(connection: Connection, table: Table, row: Values) -> None:
     keys = list(table.primary_key)
     connection.execute(insert(connection, table).values(row).on_conflict_do_update(index_elements=keys, set_=row))
+
+
+def explain_failure(error: Exception) -> str | None:
+    """For a failure of the database that is no fault in Ringless, such as a full disk or a lost connection."""
+    cause = error.orig if isinstance(error, DatabaseError) else error
+    if type(cause) is sqlite3.DatabaseError:
+        return f"the database is damaged: {cause}. Run `ringless check`."
+    if isinstance(error, OperationalError | sqlite3.OperationalError):
+        return f"the database failed: {str(cause).splitlines()[0]}. What was stored before is safe; try again."
+    return None

@@ -22,7 +22,7 @@ from ringless_server.exports.deployments import Deployment, Deployments
 from ringless_server.exports.export_filter import COARSE_DEGREES, ExportFilter
 from ringless_server.exports.r_lines import in_r, r_text
 from ringless_shared.errors import RinglessError
-from ringless_shared.io import durable
+from ringless_shared.io import results
 from ringless_shared.io.tables import as_cell
 from ringless_shared.records import NOT_OURS
 
@@ -47,7 +47,7 @@ type Write = Callable[[Fields], object]
 
 @contextmanager
 def _table(folder: Path, name: str) -> Iterator[Write]:
-    with durable.drafting(folder / f"{name}.csv") as file:
+    with results.writing(folder / f"{name}.csv") as file:
         text = io.TextIOWrapper(file, encoding="utf-8", newline="")
         writer = csv.DictWriter(text, _FIELDS[name].split())
         writer.writeheader()
@@ -194,7 +194,7 @@ def export_camtrap(wanted: ExportFilter, folder: Path, species: str, author: str
         for deployment in package.deployments.all():
             package.add_deployment(deployment)
     description = json.dumps(_description(wanted, package, species, author), indent=2)
-    durable.write(folder / "datapackage.json", description.encode())
+    results.write(folder / "datapackage.json", description.encode())
     counts = f"{package.pictures} pictures and {package.visits} visits in {len(package.deployments.all())} deployments"
     lines = [
         f"Wrote {counts} to {folder}. Check the project's details in datapackage.json.",

@@ -10,7 +10,7 @@ from ringless_server.exports.boxes import BoxedBird, boxed_birds
 from ringless_server.exports.export_filter import ExportFilter
 from ringless_server.progress import say
 from ringless_shared.errors import RinglessError
-from ringless_shared.io import durable
+from ringless_shared.io import results
 from ringless_shared.records import NOT_OURS
 
 
@@ -39,7 +39,7 @@ def _item(number: int, facts: dict[str, object]) -> bytes:
 def export_coco(wanted: ExportFilter, path: Path) -> str:
     """Files are named relative to the study, and are not copied."""
     pictures = birds = 0
-    with durable.drafting(path) as file, tempfile.TemporaryFile() as annotations:
+    with results.writing(path) as file, tempfile.TemporaryFile() as annotations:
         file.write(
             b'{"info": {"description": "Ringless"}, '
             b'"categories": [{"id": 1, "name": "bird"}, {"id": 2, "name": "not ours"}], "images": ['

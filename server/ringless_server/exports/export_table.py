@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 import pyarrow.parquet
 
-from ringless_shared.io import durable
+from ringless_shared.io import results
 from ringless_shared.io.tables import write_table
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ class ExportTable[Row: tuple[object, ...]]:
 
     def to_parquet(self, path: Path) -> int:
         count = 0
-        with durable.drafting(path) as file, pyarrow.parquet.ParquetWriter(file, self._schema()) as writer:
+        with results.writing(path) as file, pyarrow.parquet.ParquetWriter(file, self._schema()) as writer:
             for batch in self._batches():
                 writer.write_batch(batch)
                 count += len(batch)

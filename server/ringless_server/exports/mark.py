@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ringless_server.exports.captures import Captures
 from ringless_server.exports.export_filter import ExportFilter
 from ringless_server.exports.r_lines import in_r, r_text, read_csv
-from ringless_shared.io import durable
+from ringless_shared.io import results
 from ringless_shared.io.tables import as_cell, write_table
 
 
@@ -53,13 +53,13 @@ def export_mark(wanted: ExportFilter, captures: Captures, path: Path, as_csv: bo
     if path.suffix.lower() == ".inp":
         comments = (re.sub(r"[*/;\s]+", " ", f"{own.individual}, by {own.source} {own.bundle}") for own in histories)
         lines = [f"/* {comment.strip()} */ {own.ch} 1;" for comment, own in zip(comments, histories, strict=True)]
-        durable.write(path, "\n".join([f"/* {captures.occasions.heading} */", *lines, ""]).encode())
+        results.write(path, "\n".join([f"/* {captures.occasions.heading} */", *lines, ""]).encode())
         line = f"RMark::convert.inp({r_text(path)})"
     elif as_csv or path.suffix.lower() == ".csv":
         write_table(path, History._fields, histories)
         line = read_csv(path, ["character", "character", "factor", "character", "character"])
     else:
         lines = ["\t".join(map(_for_read_table, row)) for row in (History._fields, *histories)]
-        durable.write(path, "\n".join([*lines, ""]).encode())
+        results.write(path, "\n".join([*lines, ""]).encode())
         line = f"RMark::import.chdata({r_text(path)})"
     return f"Wrote {len(histories)} birds' histories to {path}: {captures.remarks}\n{in_r(f'histories <- {line}')}"

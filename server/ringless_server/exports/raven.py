@@ -11,7 +11,7 @@ from ringless_server.evidence.day import Day
 from ringless_server.exports.export_filter import ExportFilter
 from ringless_server.exports.folders import FileNames, require_empty
 from ringless_shared.errors import RinglessError
-from ringless_shared.io import durable
+from ringless_shared.io import results
 from ringless_shared.io.tables import as_cell
 
 
@@ -50,7 +50,7 @@ def export_raven(wanted: ExportFilter, folder: Path) -> str:
             text = io.StringIO()
             csv.writer(text, delimiter="\t").writerows([rows[0], *(map(as_cell, row.values()) for row in rows)])
             name = f"{files[day.station or 'imported']}_{'undated' if day.day == UNDATED else day.day}.selections.txt"
-            durable.write(folder / name, text.getvalue().encode())
+            results.write(folder / name, text.getvalue().encode())
             count += len(rows)
     if not count:
         raise RinglessError("there are no calls in the days and by the sources that were chosen")

@@ -12,7 +12,7 @@ from ringless_server.exports.captures import Captures, Detector
 from ringless_server.exports.export_filter import ExportFilter
 from ringless_server.exports.r_lines import in_r, r_text
 from ringless_shared.errors import RinglessError
-from ringless_shared.io import durable
+from ringless_shared.io import results
 from ringless_shared.io.tables import write_table
 
 _METRES_A_DEGREE = 111_195
@@ -69,8 +69,8 @@ def export_secr(wanted: ExportFilter, captures: Captures, folder: Path) -> str:
         for bird, occasion, detector, source, bundle in rows
     ]
     heading = [f"# {captures.occasions.heading}", "# session bird occasion detector"]
-    durable.write(folder / "traps.txt", "\n".join([*traps, ""]).encode())
-    durable.write(folder / "captures.txt", "\n".join([*heading, *lines, ""]).encode())
+    results.write(folder / "traps.txt", "\n".join([*traps, ""]).encode())
+    results.write(folder / "captures.txt", "\n".join([*heading, *lines, ""]).encode())
     write_table(
         folder / "usage.csv",
         ["detector", *(str(first) for first, _ in captures.occasions.days)],

@@ -18,7 +18,7 @@ from ringless_server.exports.export_filter import NOBODY, ExportFilter
 from ringless_server.exports.export_table import ExportTable, Time
 from ringless_server.exports.r_lines import in_r, r_text
 from ringless_shared.errors import RinglessError
-from ringless_shared.io import durable
+from ringless_shared.io import results
 from ringless_shared.io.tables import write_table
 
 
@@ -123,7 +123,7 @@ def export_network(wanted: ExportFilter, path: Path) -> str:
     for (bird, other), both in sorted(pairs.items()):
         either = groups[bird].total() + groups[other].total() - both
         graph.add_edge(_as_xml(bird), _as_xml(other), weight=both / either, together=both)
-    with durable.drafting(path) as file:
+    with results.writing(path) as file:
         networkx.write_graphml(graph, file)
     line = in_r(f'network <- igraph::read_graph({r_text(path)}, format = "graphml")')
     return f"Wrote {len(groups)} birds and {len(pairs)} associations to {path}\n{line}"

@@ -2,24 +2,28 @@
 
 import hashlib
 import os
-import tempfile
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 
 @contextmanager
-def drafting(path: Path, mode: int = 0o644) -> Iterator[BinaryIO]:
-    """A file to write to, which takes the place of `path` if the block ends without an error."""
+def drafting(path: Path, mode: int | None = 0o644) -> Iterator[BinaryIO]:
+    """A file to write to, which takes the place of `path` if the block ends without an error.
+
+    With no `mode`, the user's umask decides.
+    """
     make_folder(path.parent)
-    handle, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
-    draft = Path(name)
+    draft = path.with_name(f".{secrets.token_hex(8)}.part")
     try:
-        with os.fdopen(handle, "wb") as file:
+        with open(draft, "xb", opener=partial(os.open, mode=0o666 if mode is None else 0o600)) as file:
             yield file
             flush(file)
-        draft.chmod(mode)
+        if mode is not None:
+            draft.chmod(mode)
         move(draft, path)
     finally:
         draft.unlink(missing_ok=True)

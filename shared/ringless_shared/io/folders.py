@@ -13,6 +13,11 @@ SOUNDS = frozenset({".wav", ".flac", ".mp3", ".ogg", ".aif", ".aiff", ".w64"})
 _SYSTEM_FOLDERS = frozenset({"lost+found", "System Volume Information", "$RECYCLE.BIN", "__MACOSX"})
 
 
+def is_the_systems(name: str) -> bool:
+    """Whether a file or folder is hidden, or one that an operating system puts on a disk."""
+    return name.startswith(".") or name in _SYSTEM_FOLDERS
+
+
 def inside(folder: Path, path: Path | str) -> Path:
     """For a path from a backup or a stick, which may go up or be a link."""
     if not (folder / path).resolve().is_relative_to(folder.resolve()):
@@ -43,7 +48,7 @@ def walk(
             walked.add(os.path.realpath(folder))
             real_paths, children[:] = {name: os.path.realpath(Path(folder, name)) for name in sorted(children)}, []
             for name, real_path in real_paths.items():
-                if name.startswith(".") or name in _SYSTEM_FOLDERS or real_path == avoided:
+                if is_the_systems(name) or real_path == avoided:
                     pass_over(Path(folder, name))
                 elif real_path not in walked:
                     children.append(name)

@@ -13,7 +13,7 @@ from itertools import pairwise, product
 from pathlib import Path
 
 from ringless_shared.errors import RinglessError
-from ringless_shared.io import durable
+from ringless_shared.io import results
 from ringless_shared.io.text import UTF_8, read_text
 
 TITLE_LINES = 30
@@ -267,7 +267,7 @@ def as_cell(value: object) -> object:
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> int:
     """Stream rows to a file, which replaces an older one only once complete. Returns their number."""
     count = 0
-    with durable.drafting(path) as file:
+    with results.writing(path) as file:
         text = io.TextIOWrapper(file, encoding="utf-8", errors="surrogateescape", newline="")
         writer = csv.writer(text)
         writer.writerow(map(as_cell, header))

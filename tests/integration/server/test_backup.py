@@ -1,5 +1,6 @@
 """backup, restore and check."""
 
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -130,3 +131,58 @@ def test_a_key_that_others_can_read_is_noticed(study, ringless):
     (study.folder / "keys/signing.key").chmod(0o644)
     assert "signing.key could be read" in ringless("check", "--repair", "--study", study.folder, fails=True)
     ringless("check", "--study", study.folder)
+
+
+def test_a_backup_mends_a_damaged_copy_and_gives_the_study_back_what_it_lost(study, ringless, tmp_path):
+    here, backup, whole = ["--study", _filled(study, tmp_path).folder], tmp_path / "disk", _files(study)
+    (backup / "lost+found").mkdir(parents=True)
+    ringless("backup", backup, *here)
+    copy = next((backup / "media/oak").rglob("*.jpg"))
+    copy.write_bytes(b"JPEG")
+    (backup / "keys/broker.key").write_bytes(b"rot")
+    assert "1 files in the backup were damaged" in ringless("backup", backup, *here)
+    assert copy.read_bytes() == b"jpeg"
+    assert (backup / "keys/broker.key").read_bytes() == study.keys.certificate_key.read_bytes()
+    for command in ("backup", "restore"):
+        for file in study.media.rglob("*.jpg"):
+            file.write_bytes(b"rot")
+        ringless("check", "--repair", *here, fails=True)
+        ringless(command, backup, *here)
+        assert _files(study) == whole
+
+
+def test_a_restore_can_be_taken_back_and_keeps_a_renewed_stations_file(any_study, ringless, tmp_path):
+    study, here = _filled(any_study, tmp_path), ["--study", any_study.folder]
+    ringless("backup", tmp_path / "backup", *here)
+    import_pictures(study, [write_noise(tmp_path / "b.jpg", 2)], individual="Bea")
+    ringless("station", "renew", "oak", *here)
+    later, renewed = _files(study), (study.folder / "stations/oak.toml").read_bytes()
+    said = ringless("restore", tmp_path / "backup", *here)
+    assert len(_files(study)) == 2 and (study.folder / "stations/oak.toml").read_bytes() == renewed
+    ringless("restore", re.search(r"`ringless restore (.+)`", said)[1], *here)
+    assert _files(study) == later and {row.individual for row in rows(study, schema.labels)} == {"Ada", "Bea"}
+
+
+@pytest.mark.parametrize("step", ["copy_media", "_load", "regain_awaited", "settings.save"])
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_an_interrupted_restore_can_be_run_again(step, database, study, ringless, tmp_path, monkeypatch, request):
+    def interrupted(*_):
+        raise OSError("the disk was pulled out")
+
+    ringless("backup", tmp_path / "backup", "--study", _filled(study, tmp_path).folder)
+    command = ["restore", tmp_path / "backup", "--study", tmp_path / "new"]
+    command += ["--database", request.getfixturevalue("postgres")()] if database == "postgresql" else []
+    with monkeypatch.context() as patch:
+        patch.setattr(f"ringless_server.backup.restore.{step}", interrupted)
+        ringless(*command, fails=True)
+    ringless(*command)
+    assert _files(Study(tmp_path / "new")) == _files(study)
+    assert not (tmp_path / "new/.restoring").exists()
+
+
+def test_a_census_from_the_pages_is_in_the_backup(study, ringless, tmp_path):
+    (result := study.folder / "jobs/census-1/census.csv").parent.mkdir(parents=True)
+    result.write_text("file,cluster")
+    ringless("backup", tmp_path / "backup", "--study", study.folder)
+    ringless("restore", tmp_path / "backup", "--study", tmp_path / "new")
+    assert (tmp_path / "new/jobs/census-1/census.csv").read_text() == "file,cluster"

@@ -51,6 +51,8 @@ class Entry:
     file: Path
     call: Named
     hearing: Hearing
+    listed_as: str
+    """In the result. A study's own file goes by its path within the study, which holds if the study moves."""
 
 
 def from_files(
@@ -71,7 +73,9 @@ def from_files(
         facts, found = call_facts(zone or UTC, item), []
         for call in calls_in(listener, item.path, cropped, facts["kind"]):
             start, song = facts["utc"] and facts["utc"] + call.start, facts["song"] if cropped else None
-            found.append(Entry(item.path, call, Hearing(facts["station"], start, call.end - call.start, song)))
+            found.append(
+                Entry(item.path, call, Hearing(facts["station"], start, call.end - call.start, song), str(item.path))
+            )
         return found
 
     distinct = {item.path.resolve(): item for item in listed}
@@ -104,7 +108,12 @@ def from_stations(
             rows,
             len(rows),
             lambda row: [
-                Entry(study.media / row.path, name_clip(listener, clip_of(study, row), row.kind), hearing_of(row, None))
+                Entry(
+                    study.media / row.path,
+                    name_clip(listener, clip_of(study, row), row.kind),
+                    hearing_of(row, None),
+                    f"media/{row.path}",
+                )
             ],
             skipped,
         )
@@ -154,7 +163,7 @@ def census_of_calls(listener: Listener, entries: list[Entry], method: Method, le
             note = "faint" if call.voiced else DUET if call.kind == DUET else "no voice model"
         individual = call.voiced.verdict.individual if call.voiced else UNKNOWN
         facts = call.kind, call.start, call.end, round(call.snr, 1), int(best[index]) + 1, individual, note
-        return CensusRow(str(heard[index].file), *(answer or Placement()), *facts)
+        return CensusRow(heard[index].listed_as, *(answer or Placement()), *facts)
 
     rows = [row_of(index) for index in np.argsort(order)]
     reasons = {

@@ -27,9 +27,10 @@ type _Call = tuple[tuple[float, float], str | None]
 """Its start and end, and its kind."""
 
 
-def _file(text: str, table: Path) -> Path:
-    """As given to the census, which may have run here or in the table's folder."""
-    for file in (base / name for name in (text, text.removeprefix("'")) for base in (Path(), table.parent)):
+def _file(study: Study, text: str, table: Path) -> Path:
+    """As given to the census, which may have run here or in the table's folder; or the study's own."""
+    own = study.media / text.replace("\\", "/").rpartition("media/")[2]
+    for file in (*(base / name for name in (text, text.removeprefix("'")) for base in (Path(), table.parent)), own):
         if file.is_file():
             return file
     raise RinglessError(f"{text} does not exist. Run this where the census ran.")
@@ -63,7 +64,7 @@ def name_cluster(study: Study, table: Path, number: int, individual: str, author
         place = f"{table}, line {line}"
         if row["cluster"] and read_number(row["cluster"], place) == number and row.get("note") != "repeat":
             span = read_number(row["start"], place), read_number(row["end"], place)
-            calls[_file(row["file"], table)].append((span, kind_name(row["kind"], place)))
+            calls[_file(study, row["file"], table)].append((span, kind_name(row["kind"], place)))
     if not calls:
         raise RinglessError(f"{table} has no bird {number}")
     sounds, labels = schema.sounds, schema.call_labels

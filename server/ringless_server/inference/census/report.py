@@ -20,7 +20,7 @@ from ringless_server.html_templates import svg_text, templates
 from ringless_server.inference.census.calls import Entry
 from ringless_server.inference.census.counting import Count
 from ringless_shared.errors import RinglessError
-from ringless_shared.io import durable
+from ringless_shared.io import results
 from ringless_shared.records import UNKNOWN
 
 _PLOTTED = 1500
@@ -129,6 +129,6 @@ def write_report(
     ]
     report = Report(kinds, notes, method, heard[0].name if heard else None)
     if path.suffix.lower() == ".json":
-        durable.write(path, to_json(report))
+        results.write(path, to_json(report))
     else:
-        durable.write(path, templates.get_template("census.html").render(report=report).encode(errors="replace"))
+        results.write(path, templates.get_template("census.html").render(report=report).encode(errors="replace"))
