@@ -67,6 +67,7 @@ class Vgg19Settings(Frozen):
     size: int = Field(224, ge=32, le=512, multiple_of=32)
     dropout: float = Field(0.5, ge=0, lt=1)
     flips: bool = True
+    blur: bool = False
     enclosure: bool = False
 
 

@@ -40,6 +40,14 @@ def test_training_is_oversampled_to_900_and_validation_is_capped_at_100():
     assert [chosen[names == name].sum() for name in ("many", "few")] == [100, 20]
 
 
+def test_pictures_are_blurred_only_where_the_study_asks_for_it(monkeypatch):
+    monkeypatch.setattr(vgg19.augment, "degrade", lambda *_: "degraded")
+    plain, blurred = (
+        vgg19.augmented(noise(0), np.random.default_rng(0), Vgg19Settings(**own)) for own in ({}, {"blur": True})
+    )
+    assert plain.shape == noise(0).shape and blurred == "degraded"
+
+
 def test_a_bird_that_sat_still_in_its_enclosure_validates_once_per_pose():
     crops = np.stack([noise(pose, 32, 32) // 2 + noise(99 + n, 32, 32) // 32 for pose in range(3) for n in range(10)])
     origins = Origins(np.full(30, "a"), np.ones(30), np.full(30, ""), np.zeros(30))
@@ -91,7 +99,7 @@ def test_it_learns_from_a_weights_file_and_runs_as_int8(tmp_path, ringless):
     import_pictures(study, [tmp_path / "birds"], cropped=True)
     ringless("retrain", "--weights", tmp_path / "vgg19.safetensors", "--steps", 40, "--study", study.folder)
     made = read_provenance(choose_bundle(study, "1")).sight
-    assert (made.spec.recipe, made.spec.input.std) == ("vgg19", (1, 1, 1))
+    assert (made.spec.recipe, made.spec.input.std) == ("vgg19", (0.229, 0.224, 0.225))
     assert made.figures.accuracy.top1.share == 1
     ringless("identify", tmp_path / "birds", "--cropped", "--csv", tmp_path / "out.csv", "--study", study.folder)
     assert all(f"/{row['nearest']}/" in row["file"] for row in table(tmp_path / "out.csv"))

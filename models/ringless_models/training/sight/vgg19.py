@@ -18,7 +18,7 @@ from ringless_models.training.backbones import start_from_file, vgg19_features
 from ringless_models.training.loading import Batches, Example
 from ringless_models.training.loop import Job, best_device, fit, load_state, save_state
 from ringless_models.training.sight.recipe import SightRecipe
-from ringless_models.training_settings import SightSettings
+from ringless_models.training_settings import SightSettings, Vgg19Settings
 from ringless_models.vision.preprocessing import to_input
 from ringless_shared.protocol.bundle import Preprocessing
 
@@ -60,12 +60,12 @@ def oversample(training: np.ndarray, days: np.ndarray) -> np.ndarray:
     return np.resize(training[spread(days, TRAINING_PER_BIRD)], TRAINING_PER_BIRD)
 
 
-def augmented(pixels: np.ndarray, random: Generator, flips: bool) -> np.ndarray:
-    if flips:
+def augmented(pixels: np.ndarray, random: Generator, settings: Vgg19Settings) -> np.ndarray:
+    if settings.flips:
         pixels = np.ascontiguousarray(pixels[:: random.choice([-1, 1]), :: random.choice([-1, 1])])
     pixels = augment.viewpoint(pixels, random, np.radians(random.uniform(-40, 40)), zoom=0.2, skew=0)
     # The untouched picture, each of the four degradations, and a pair of them are equally likely.
-    return augment.degrade(pixels, random, int(random.choice([0, 1, 1, 1, 1, 2])))
+    return augment.degrade(pixels, random, int(random.choice([0, 1, 1, 1, 1, 2]))) if settings.blur else pixels
 
 
 class Vgg19Recipe(SightRecipe):
@@ -73,7 +73,8 @@ class Vgg19Recipe(SightRecipe):
 
     def __init__(self, settings: SightSettings) -> None:
         self._settings = settings.vgg19
-        self.input = Preprocessing(width=settings.vgg19.size, height=settings.vgg19.size, mean=(0, 0, 0), std=(1, 1, 1))
+        # The paper's [0, 1] is replaced by the mean and deviation that these ImageNet weights were trained with.
+        self.input = Preprocessing(width=settings.vgg19.size, height=settings.vgg19.size)
 
     def validating(self, crops: np.ndarray, origins: Origins, validation: np.ndarray) -> np.ndarray:
         """Up to 100 for each bird. A bird seen in one place on one day, as in an enclosure, passes the SSIM filter."""
@@ -105,7 +106,7 @@ class Vgg19Recipe(SightRecipe):
 
         def draw(random: Generator, _: int) -> Example:
             chosen = random.choice(pool)
-            pixels = augmented(crops[chosen], random, self._settings.flips)
+            pixels = augmented(crops[chosen], random, self._settings)
             return to_input(pixels[None], self.input)[0], labels[chosen]
 
         def loss_of(pictures: Tensor, wanted: Tensor) -> Tensor:
