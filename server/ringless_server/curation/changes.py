@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Table, func, select
 from sqlalchemy.exc import IntegrityError
 
 from ringless_server.curation.edits import Edit, edit_row, read_row, touch_edited, touch_renamed
-from ringless_server.curation.imported import set_files_aside, take_back_import
+from ringless_server.curation.imported import forget_empty_stations, set_files_aside, take_back_import
 from ringless_server.curation.undoing import take_back
 from ringless_server.db import schema
 from ringless_server.db.store import Values, begin_at_once
@@ -145,6 +145,7 @@ def undo(study: Study, number: int, author: str | None = None) -> str:
             take_back(study, connection, number, change["new_names"] or {})
         except IntegrityError:
             raise RinglessError(f"change {number} has been built on since. Undo the later changes first.") from None
+        forget_empty_stations(connection)
         undone = {"undone_by": author or getpass.getuser(), "undone_utc": time.time()}
         edit_row(connection, schema.changes, {"number": number}, undone)
     folder = set_files_aside(study, number, files)

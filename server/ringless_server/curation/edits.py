@@ -3,10 +3,11 @@
 import json
 from collections.abc import Iterable
 from datetime import date
+from functools import cache
 from itertools import batched
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Date, Table, select
+from sqlalchemy import ColumnElement, Connection, Date, Executable, Table, bindparam, select
 
 from ringless_server.db import schema
 from ringless_server.db.changed_days import touch, touch_known, touch_media
@@ -54,8 +55,14 @@ def _where(table: Table, key: Values) -> list[ColumnElement[bool]]:
     return [table.c[name] == value for name, value in key.items()]
 
 
+@cache
+def _select_by(table: Table, *columns: str) -> Executable:
+    """Building a statement takes longer than running it, and an import reads a row for each file."""
+    return select(table).where(*(table.c[name] == bindparam(name) for name in columns))
+
+
 def read_row(connection: Connection, table: Table, key: Values) -> Values | None:
-    row = connection.execute(select(table).where(*_where(table, key))).first()
+    row = connection.execute(_select_by(table, *key), key).first()
     return row._asdict() if row else None
 
 

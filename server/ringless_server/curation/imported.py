@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import ColumnElement, Connection, Table, exists, func, literal, select
 
 from ringless_server.db import schema
-from ringless_server.db.changed_days import touch
+from ringless_server.db.changed_days import NOWHERE, touch
 from ringless_server.db.store import add_new
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
@@ -92,6 +92,16 @@ def take_back_import(study: Study, connection: Connection, number: int) -> list[
         connection.execute(schema.outlines.delete().where(outlines.picture.in_(brought), outlines.source != "person"))
         paths += brought.values()
     return paths
+
+
+def forget_empty_stations(connection: Connection) -> None:
+    """A station that only an import named is gone once its records have been moved or taken back."""
+    days = schema.days
+    for station in connection.scalars(select(days.c.station).distinct().where(days.c.station != NOWHERE)).all():
+        columns = (schema.stations.c.name, *(table.c.station for table in (_reads, schema.pictures, schema.sounds)))
+        if not any(connection.scalar(select(exists().where(column == station))) for column in columns):
+            for table in (days, schema.doubts, schema.series):
+                connection.execute(table.delete().where(table.c.station == station))
 
 
 def set_files_aside(study: Study, number: int, paths: Iterable[str]) -> Path | None:

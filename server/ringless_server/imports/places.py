@@ -92,9 +92,3 @@ def import_places(study: Study, path: Path, options: ImportOptions = DEFAULTS) -
                 "If it was moved, undo this and give the day of the move in a column start."
             )
         return account
-
-
-def positions(study: Study) -> dict[str, tuple[float, float]]:
-    """Where each station stands now."""
-    sites = Sites(study)
-    return {name: (site.latitude, site.longitude) for name in sites.stations for site in sites.of(name)}

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from sqlalchemy import Connection
 
 from ringless_server.curation.changes import Change, add_change, recording
-from ringless_server.curation.imported import share_reads
+from ringless_server.curation.imported import forget_empty_stations, share_reads
 from ringless_server.db.store import begin_at_once, engine_for
 from ringless_server.evidence.names import Names
 from ringless_server.imports.account import Account, some_of
@@ -114,6 +114,7 @@ def importing(study: Study, things: str, paths: Sequence[Path], options: ImportO
                 run.text = f"Imported {account.added} {things} from {source}"
             with run.step() as change:
                 share_reads(connection, change.number, run.shared_reads)
+                forget_empty_stations(connection)
         names = Names(connection)
         account.new_birds = sorted(name for name in bird_names(connection) - birds if names(name) == name)
         account.new_stations = sorted(

@@ -63,14 +63,15 @@ def test_a_corrected_station_date_order_or_offset_moves_the_reads_and_undo_moves
         before = _reads(study)
         states.append((_bring(study, "oak.txt", text, **options).change, before))
         assert len(_reads(study)) == 9 and _reads(study) != before
-        assert {read[0] for read in _reads(study)} == {options.get("station", "oak")}
+        for table in (schema.reads, schema.days):
+            assert {row.station for row in rows(study, table)} == {options.get("station", "oak")}
         assert _bring(study, "oak.txt", text, **options).change is None
     with pytest.raises(RinglessError, match="Undo that first"):
         undo(study, states[1][0])
     for number, before in reversed(states):
         undo(study, number)
         assert _reads(study) == before
-    assert rows(study, schema.replaced_reads) == []
+    assert rows(study, schema.replaced_reads) == rows(study, schema.days) == []
 
 
 def test_a_log_that_shares_only_some_reads_with_another_station_is_a_question(study):

@@ -22,6 +22,7 @@ TAG_HEADINGS = (
 COLUMNS = {
     "tag": (*TAG_HEADINGS, "id"),
     "time": ("datetime", "timestamp", "recorded_at", "scan_time", "event_date_time_value", "event_date_time"),
+    "utc_offset": (),
     "date": ("day", "scan_date"),
     "station": (
         *("station_id", "station_name", "logger_id", "feeder_id", "feeder", "feeder_name", "feeder_number", "logger"),
@@ -83,6 +84,14 @@ class LogTable:
             joined = pc.binary_join_element_wise(cells["date"], times, " ")
             times = pc.if_else(pc.match_substring_regex(times, _ONLY_A_CLOCK), joined, times)
         cells["date"], cells["clock"] = _dates_and_clocks(times)
+        if "utc_offset" in cells:
+            # An export puts an apostrophe first, or a spreadsheet would take it for a formula and drop its plus.
+            block.rewrite("utc_offset", r"^'", "")
+            block.rewrite("utc_offset", r"^(\d)", r"+\1")
+            zoned = pc.binary_join_element_wise(cells["clock"], cells["utc_offset"], "")
+            cells["clock"] = pc.if_else(
+                pc.match_substring_regex(cells["clock"], "(?i)[Z+-]|UTC"), cells["clock"], zoned
+            )
         return block
 
     def _quickly(self, text: str) -> Block | None:

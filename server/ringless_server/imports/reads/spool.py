@@ -33,7 +33,7 @@ def _offset_seconds(text: str) -> float:
     """NaN where none is stated, and infinite where it is impossible."""
     if not text:
         return np.nan
-    if not re.fullmatch(r"(?i)Z|UTC|[+-][01]\d(:?[0-5]\d)?", text):
+    if not re.fullmatch(r"(?i)Z|UTC|[+-][01]?\d(:?[0-5]\d)?", text):
         return np.inf
     return (datetime.now(read_offset(text)).utcoffset() or timedelta()).total_seconds()
 

@@ -62,10 +62,10 @@ def _held_by_time(connection: Connection, part: Part, utc: np.ndarray) -> tuple[
     This finds those that came by another way, such as from a station and then from an export. Times are compared to
     the second if the log has no finer ones.
     """
-    reads, microseconds = schema.reads.c, 1000 if (utc % 1).any() else 1_000_000
+    reads, fine = schema.reads.c, (utc % 1).any()
 
     def keys_of(times: np.ndarray, tags: np.ndarray) -> np.ndarray:
-        return (np.rint(times * 1e6).astype(np.int64) // microseconds << _TAG_BITS) + tags
+        return ((np.rint(times * 1000) if fine else np.floor(times)).astype(np.int64) << _TAG_BITS) + tags
 
     keys = keys_of(utc, part.tags.indices.to_numpy())
     distinct, which = np.unique(keys, return_inverse=True)

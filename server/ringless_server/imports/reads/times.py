@@ -68,9 +68,17 @@ def unset_dates(midnights: np.ndarray, jumps_back: np.ndarray) -> np.ndarray:
 
 
 def _offsets(zone: tzinfo, wall: np.ndarray, fold: int) -> np.ndarray:
-    quarters, which = np.unique(wall // 900, return_inverse=True)
-    moments = (_date_of(900 * quarter).replace(tzinfo=zone, fold=fold) for quarter in quarters.tolist())
-    return np.array([(moment.utcoffset() or timedelta()).total_seconds() for moment in moments])[which]
+    """Only on a day that ends with another offset than it began with is each quarter of an hour looked up."""
+
+    def at(seconds: np.ndarray) -> np.ndarray:
+        distinct, which = np.unique(seconds, return_inverse=True)
+        moments = (_date_of(second).replace(tzinfo=zone, fold=fold) for second in distinct.tolist())
+        return np.array([(moment.utcoffset() or timedelta()).total_seconds() for moment in moments])[which]
+
+    days, which = np.unique(wall // DAY * DAY, return_inverse=True)
+    offsets, changing = at(days)[which], (at(days) != at(days + DAY))[which]
+    offsets[changing] = at(wall[changing] // 900 * 900)
+    return offsets
 
 
 @dataclass(frozen=True)
