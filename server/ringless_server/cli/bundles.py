@@ -127,12 +127,19 @@ def deploy(
 
 
 @app.command()
-def rollback(group: Group = "", wait: Wait = 120, study: StudyFolder = None) -> None:
-    """Send the stations back to the bundle deployed before."""
-    from ringless_server.fleet.deployments import roll_back
+def rollback(
+    group: Group = "",
+    rejoin: Annotated[
+        bool, typer.Option("--rejoin", help="Have the group run the whole study's bundles again.")
+    ] = False,
+    wait: Wait = 120,
+    study: StudyFolder = None,
+) -> None:
+    """Send the stations back to the bundle that they ran before."""
+    from ringless_server.fleet import deployments
 
     opened = open_study(study)
-    _show_rollout(opened, roll_back(opened, group), wait)
+    _show_rollout(opened, (deployments.rejoin if rejoin else deployments.roll_back)(opened, group), wait)
 
 
 @app.command()

@@ -14,10 +14,6 @@ app.add_typer(station, name="station")
 app.add_typer(image, name="image")
 
 
-def _given(**values: object) -> dict[str, object]:
-    return {name: value for name, value in values.items() if value is not None}
-
-
 @station.command()
 def add(
     name: str,
@@ -45,42 +41,36 @@ def add(
     study: StudyFolder = None,
 ) -> None:
     """Make a station's password and the settings file for its card."""
-    from ringless_server.fleet.credentials import add_station
-    from ringless_shared.settings.files import load
-    from ringless_shared.settings.station import StationSettings
+    from ringless_server.fleet.new_station import NewStation, create_station
+    from ringless_shared.settings.files import checked
 
     opened = open_study(study)
-    if schedule and "listening" not in map(str.lower, role or []):
-        raise RinglessError("--schedule is for --role listening")
-    if (wifi is None) != (country is None) or (wifi_password and not wifi):
-        raise RinglessError("--wifi and --country go together")
-    if wifi and wifi_password is None:
+    if wifi and country and wifi_password is None:
         wifi_password = typer.prompt(f"The password of {wifi}", "", hide_input=True, show_default=False)
-    values = _given(
-        roles=role or None,
-        individual=individual,
-        latitude=latitude,
-        longitude=longitude,
-        wifi=wifi and _given(name=wifi, password=wifi_password or None, country=country),
-        offline=offline,
-        daily_mb=daily_mb,
-        ssh_key=ssh_key and ssh_key.read_text(encoding="utf-8", errors="replace"),
-        reader=_given(model=reader),
-        camera={"cropped": cropped},
-        microphone=_given(
-            schedule=schedule, timezone=opened.settings.timezone, rate=opened.settings.sound.filled().rate
-        ),
-        pins=_given(sensor=sensor_pin),
-    )
-    path = add_station(opened, name, address or [], group, **values)
+    options = {
+        "name": name,
+        "role": role or [],
+        "latitude": latitude,
+        "longitude": longitude,
+        "wifi": wifi,
+        "wifi_password": wifi_password,
+        "country": country,
+        "address": address or [],
+        "offline": offline,
+        "daily_mb": daily_mb,
+        "ssh_key": ssh_key and ssh_key.read_text(encoding="utf-8", errors="replace"),
+        "reader": reader,
+        "individual": individual,
+        "sensor_pin": sensor_pin,
+        "schedule": schedule,
+        "cropped": cropped,
+        "group": group,
+    }
+    path, advice = create_station(opened, checked(NewStation, options, f"station {name}"))
     print(f"Wrote {path}. Copy it onto the card's drive called bootfs; it holds the station's password.")
     print(f"Print {path.with_suffix('.html')} and keep it in the box. Its QR codes open the set-up page on a phone.")
-    if load(StationSettings, path).points_at_itself:
-        print("This study listens on this machine alone, so the file is for `ringless-station replay` and no card.")
-    elif not (wifi or offline):
-        print("It names no Wi-Fi, so the station needs a network cable or a modem, or a [wifi] section in that file.")
-    if opened.settings.external_broker:
-        print("Give your broker the user name and password that stand in that file.")
+    for line in advice:
+        print(line)
 
 
 @image.command()

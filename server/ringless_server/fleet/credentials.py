@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from ringless_server.db import schema
 from ringless_server.fleet import mosquitto
 from ringless_server.fleet.label import write_label
 from ringless_server.fleet.roster import EVERYONE, station_called, update_station
+from ringless_server.fleet.station_settings import card_file
 from ringless_server.study.certificates import own_addresses
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError, explain
@@ -46,8 +48,13 @@ def admitted(study: Study) -> dict[str, str]:
         return dict(connection.execute(query).all()) | {SERVER_USER: digest(study.keys.server_password)}
 
 
-def _credentials(password: str) -> dict[str, str | bool]:
-    return {"password_sha256": digest(password), "mosquitto_hash": mosquitto.hashed(password), "revoked": False}
+def _credentials(password: str) -> dict[str, object]:
+    return {
+        "issued": time.time(),
+        "password_sha256": digest(password),
+        "mosquitto_hash": mosquitto.hashed(password),
+        "revoked": False,
+    }
 
 
 def _checked_name(name: str, of: str) -> str:
@@ -91,7 +98,7 @@ def add_station(
 
     `addresses` are tried after the study's own, and `values` are any of a station's settings.
     """
-    path, password = study.folder / "stations" / f"{_checked_name(name, 'station')}.toml", secrets.token_urlsafe(24)
+    path, password = card_file(study, _checked_name(name, "station")), secrets.token_urlsafe(24)
     text, group = _settings_text(study, name, password, addresses, values), group and _checked_name(group, "group")
     with study.store.begin() as connection:
         # Folders are named for stations, and many disks do not tell letter cases apart.
@@ -116,7 +123,7 @@ def renew_station(study: Study, name: str) -> Path:
     with study.store.begin() as connection:
         station = station_called(connection, name)
         name, password = station.name, secrets.token_urlsafe(24)
-        path = study.folder / "stations" / f"{name}.toml"
+        path = card_file(study, name)
         values = settings.read_toml(path) if path.exists() else {}
         with suppress(RinglessError):
             if values and station.changes:

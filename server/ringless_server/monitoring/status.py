@@ -16,7 +16,7 @@ from ringless_server.fleet.deployments import Deployment, deployed, due_to, hist
 from ringless_server.fleet.nights import GONE, WANTED
 from ringless_server.fleet.roster import Station, stations_of
 from ringless_server.monitoring.digest import counts_by_station
-from ringless_server.registry.bundles import all_bundles
+from ringless_server.registry.bundles import all_bundles, damaged_bundles
 from ringless_server.registry.decision import read_decision
 from ringless_server.registry.withdrawals import taken_back
 from ringless_server.study.folder import Study
@@ -189,7 +189,8 @@ def study_status(study: Study) -> Status:
             held_back={
                 name: decision.summary for name, decision in decisions.items() if decision and not decision.lets_through
             }
-            | taken_back(study),
+            | taken_back(study)
+            | {name: f"it is damaged: {why}" for name, why in damaged_bundles(study).items()},
             drift={name: drift(study, name) for name in decisions if name in in_use},
             stations=stations,
         )

@@ -9,7 +9,7 @@ from ringless_device.storage.journal import Journal
 from ringless_device.updates.settings_changes import Changes
 from ringless_server.demo.processes import free_ports, running
 from ringless_server.fleet.credentials import add_station
-from ringless_server.fleet.deployments import deploy, deployed, rejoin, roll_back
+from ringless_server.fleet.deployments import deploy, deployed, roll_back
 from ringless_server.fleet.orders import change_settings, other_orders
 from ringless_server.fleet.rollout import Rollout
 from ringless_server.fleet.roster import station_called, stations_of, update_station
@@ -120,7 +120,7 @@ def test_groups_run_their_own_bundles_and_go_back_apart(any_study, ringless):
     assert fleet.orders() == {"ash": 2, "elm": 1, "oak": 2}
     roll_back(any_study)
     assert "kiwi ran no earlier bundle" in ringless("rollback", "--group", "kiwi", *here, fails=True)
-    rejoin(any_study, "kiwi")
+    ringless("rollback", "--group", "kiwi", "--rejoin", *here)
     assert fleet.orders() == {"ash": 0, "elm": 0, "oak": 0}
     assert "no station is in a group" in ringless("deploy", 1, "--group", "owls", *here, fails=True)
 
