@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url, text
+from sqlalchemy import URL, Connection, Engine, Executable, Table, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError, DatabaseError, OperationalError
 
 from ringless_shared.errors import RinglessError
@@ -30,6 +30,9 @@ _ON_CONNECTING = {
     ),
     "postgresql": ("SET synchronous_commit = on", "COMMIT"),
 }
+
+_upserts: dict[tuple[str | Table, ...], Executable] = {}
+"""By dialect, table and columns. Building one takes longer than running it, and an import runs one for each file."""
 
 
 def engine_for(place: Path | str) -> Engine:
@@ -108,8 +111,11 @@ def add_new(connection: Connection, table: Table, rows: Sequence[Mapping[str, ob
 
 
 def put(connection: Connection, table: Table, row: Values) -> None:
-    keys = list(table.primary_key)
-    connection.execute(insert(connection, table).values(row).on_conflict_do_update(index_elements=keys, set_=row))
+    if (shape := (connection.dialect.name, table, *row)) not in _upserts:
+        new = insert(connection, table)
+        values = {column: new.excluded[column] for column in row}
+        _upserts[shape] = new.on_conflict_do_update(index_elements=list(table.primary_key), set_=values)
+    connection.execute(_upserts[shape], row)
 
 
 def explain_failure(error: Exception) -> str | None:

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise, product
 from pathlib import Path
 
@@ -240,6 +241,7 @@ def _heading(cell: str) -> str:
     return cell if is_number(cell) else re.sub(r"[\s_-]+", "_", cell.lower())
 
 
+@lru_cache(4096)
 def _squeezed(heading: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading).lower())
 
