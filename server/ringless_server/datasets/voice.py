@@ -16,6 +16,7 @@ from ringless_models.sound.spectrogram import call_snr
 from ringless_models.splits import NO_DAY, Origins, spread
 from ringless_models.training.voice.calls import Calls
 from ringless_server.db import schema
+from ringless_server.db.changed_days import NOWHERE, UNDATED
 from ringless_server.evidence.names import Names
 from ringless_server.fleet.roster import EVERYONE, belongs, places_of
 from ringless_server.progress import progress
@@ -77,7 +78,8 @@ def candidates(study: Study, as_of: float, group: str = EVERYONE) -> list[Candid
         # A wrong clock could put a call in another pair's season.
         day = None if row.synchronised is False else row.day
         owner = row.label or nest_owner(nests[(row.station or "").casefold()], row.kind or ANY_CALL, day)
-        found.append(Candidate(row, owner and names(owner), by_nest=row.label is None))
+        identity = names.identify(owner, "person", day or UNDATED, row.station or NOWHERE) if owner else None
+        found.append(Candidate(row, identity.bird if identity and not identity.flag else None, row.label is None))
     return found
 
 
