@@ -13,5 +13,6 @@ def short_call(pitch, formant, seconds, seed, margin=0.0):
     harmonics = np.arange(1, 8000 // pitch) * pitch * random.normal(1, 0.005)
     strengths = np.exp(-(((harmonics - formant) / 2000) ** 2))
     call = strengths @ np.sin(2 * np.pi * harmonics[:, None] * times + random.uniform(0, 7, (len(harmonics), 1)))
+    call *= np.minimum(1, np.minimum(times, seconds - times) / 0.015)
     sound = np.pad(call / call.std(), round(margin * RATE))
     return Clip(((sound + random.normal(0, 0.01, len(sound))) / 10).astype(np.float32), RATE)
