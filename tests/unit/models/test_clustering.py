@@ -3,7 +3,7 @@ import pytest
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
-from ringless_models.clustering.census import Census
+from ringless_models.census import Census
 from ringless_models.clustering.voices import joined
 from ringless_models.gallery import unit
 from ringless_models.sound.songs import Hearing, clearest, same_songs

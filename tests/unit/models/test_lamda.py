@@ -6,8 +6,9 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import cross_val_score
 
 from ringless_models.adequacy import log_odds
-from ringless_models.clustering.lamda import Lamda, confident_clusters
+from ringless_models.clustering.lamda import confident_clusters
 from ringless_models.gallery import Gallery, lamda_gallery
+from ringless_models.lamda import Lamda
 
 CALLS, BIRDS = make_blobs([30] * 4, 32, cluster_std=1.0, random_state=0)
 
