@@ -113,7 +113,10 @@ def test_old_reads_are_believed_unless_the_clock_looks_reset(study):
     _bring(study, "oak.txt", _lines("2016-01-06", "2019-03-01"))
     _bring(study, "elm.txt", _lines("2025-03-01", "2018-06-11", hour=10))
     _bring(study, "ash.txt", text := _lines("2000-01-04", hour=11))
-    assert [day for _, day, believed in _days(study) if not believed] == ["2000-01-04", "2018-06-11"]
+    _bring(study, "fir.txt", _lines("2012-01-01", "2012-01-20", hour=13))
+    _bring(study, "gum.txt", _lines("2015-01-01", hour=14))
+    held_apart = [day for _, day, believed in _days(study) if not believed]
+    assert held_apart == ["2000-01-04", "2018-06-11", "2012-01-01", "2012-01-20"]
     _bring(study, "ash.txt", text, clock="0")
     assert ("ash", "2000-01-04", True) in _days(study)
     twice = _lines("2000-01-02", hour=12) + _lines("2000-01-01", hour=12)

@@ -1,13 +1,15 @@
 """`ringless import reads`."""
 
 import tempfile
-from collections import Counter
+from collections.abc import Iterable
 from datetime import tzinfo
 from pathlib import Path
 
 import numpy as np
+from sqlalchemy import select
 
 from ringless_server.curation.imported import replace_reads
+from ringless_server.db import schema
 from ringless_server.evidence.names import Names, folded
 from ringless_server.imports.account import Account, some_of
 from ringless_server.imports.birds import known_tags
@@ -42,7 +44,20 @@ class _ReadsImport:
 
         self.known_tags, self.counts = known_tags(self._names), ReadCounts()
         self._tags, self._formats, self._stations = set[str](), set[str](), set[str]()
-        self._repaired, self._station_sources = dict[str, str](), Counter[str]()
+        self._repaired, self._station_sources = dict[str, str](), set[str]()
+        self._first_reads: dict[str, float] = {}
+        self._find_first_reads(self._spellings.values())
+
+    def _find_first_reads(self, stations: Iterable[str]) -> None:
+        reads = schema.reads.c
+        first = select(reads.utc).where(reads.synchronised).order_by(reads.utc).limit(1)
+        for station in stations:
+            if (utc := self._run.connection.scalar(first.where(reads.station == station))) is not None:
+                self._first_reads[station] = utc
+
+    @property
+    def study_start(self) -> float:
+        return min(self._first_reads.values(), default=0)
 
     def _name_stations(self, log: ParsedLog, spellings: dict[str, str]) -> dict[str, str]:
         """Returns where each station's name came from."""
@@ -120,6 +135,7 @@ class _ReadsImport:
                 f"{log.stations[0]} already had other reads from the hours of {log.path}. If these are two loggers, "
                 "import it again with --station."
             )
+        self._find_first_reads(set(log.stations))
         take_positions(run, log)
         take_particulars(run, log)
         assert log.file.format
@@ -127,7 +143,7 @@ class _ReadsImport:
         self._stations.update(log.stations)
         self._spellings |= {folded(name): name for name in log.stations}
         self._stated.update(name for name, source in sources.items() if source in (_COLUMN, _HEADER))
-        self._station_sources.update(set(sources.values()))
+        self._station_sources.update(sources.values())
         self._repaired |= log.repaired
         self._tags.update(log.tags.values())
         self.known_tags.update(log.tags.values())
@@ -146,7 +162,7 @@ class _ReadsImport:
         unlisted = self._tags - known_tags(self._names)
         remarks = [
             (account.files_used, f"They are from {'; '.join(sorted(self._formats))}, at {some_of(self._stations)}."),
-            (account.files_used, f"Stations were named by {' and '.join(self._station_sources)}."),
+            (account.files_used, f"Stations were named by {' and '.join(sorted(self._station_sources))}."),
             (
                 len(unlisted),
                 f"{len(unlisted)} tags are on no ringing list, so each is a bird of its own: {some_of(unlisted)}.",
@@ -197,7 +213,8 @@ def import_reads(
         for path in progress(files, "Importing logs", len(files)):
             try:
                 with tempfile.TemporaryDirectory(dir=study.work) as folder:
-                    reads.take(ParsedLog(path, Path(folder), options, reads.known_tags, zone or study.zone, correction))
+                    known, start = reads.known_tags, reads.study_start
+                    reads.take(ParsedLog(path, Path(folder), options, known, zone or study.zone, correction, start))
             except RinglessError as error:
                 account.skipped.append(str(error))
                 unanswered += not isinstance(error, NoReads)

@@ -43,6 +43,7 @@ class ParsedLog:
     """Reading it refuses whatever is ambiguous, before anything is stored. `folder` is for temporary files.
 
     `stations` starts as the texts of its station column, empty where there is none, and the caller puts in the names.
+    `study_start` is the time of the study's first believed read, if it has any.
     """
 
     def __init__(
@@ -53,6 +54,7 @@ class ParsedLog:
         known_tags: Collection[str],
         zone: tzinfo,
         correction: ClockCorrection | None,
+        study_start: float = 0,
     ) -> None:
         self.path, self.file, self.spool = path, LogFile(path, options), Spool(path, folder)
         for block in self.file.blocks():
@@ -61,7 +63,8 @@ class ParsedLog:
         self.stations = list(self.spool.texts["station"])
         usable_tags = self._read_tags(known_tags)
         midnights = self._read_dates(options.order, usable_tags)
-        self.clock = LogClock(path, zone, midnights, unset_dates(midnights, self._jumps_back(midnights)), correction)
+        unset = unset_dates(midnights, self._jumps_back(midnights), study_start)
+        self.clock = LogClock(path, zone, midnights, unset, correction)
         self.spool.regroup(midnights, usable_tags)
 
     def _read_tags(self, known: Collection[str]) -> np.ndarray:

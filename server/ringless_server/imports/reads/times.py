@@ -49,20 +49,22 @@ def choose_order(path: Path, texts: list[str], midnights: dict[Order, np.ndarray
     return given or next(order for order in ORDERS if not np.isnan(midnights[order][possible]).any())
 
 
-def unset_dates(midnights: np.ndarray, jumps_back: np.ndarray) -> np.ndarray:
+def unset_dates(midnights: np.ndarray, jumps_back: np.ndarray, study_start: float) -> np.ndarray:
     """Marks the dates that a clock showed after it had lost the time. `jumps_back` are those to which the log jumped.
 
     Dates that are over a year apart are of different settings of the clock. A setting is not believed if it starts
     early in a year from which clocks count. Nor is one that is older than the log's latest, and either starts on
-    1 January or was written after a later one.
+    1 January or was written after a later one. Nor is one that starts on 1 January and ends years before the study's
+    first read, at `study_start`.
     """
     days = np.unique(midnights[midnights < time.time() + DAY])
     settings, unset = np.split(days, np.flatnonzero(np.diff(days) > YEAR) + 1) if len(days) else [], []
     for setting in settings:
         start = _date_of(setting[0])
         from_zero = start.year in _STARTING_YEARS and start.month <= 2 and setting[-1] - setting[0] < 2 * YEAR
-        suspect = (start.month, start.day) == (1, 1) or np.isin(setting, jumps_back).any()
-        if from_zero or (suspect and setting is not settings[-1]):
+        new_year = (start.month, start.day) == (1, 1)
+        superseded = setting is not settings[-1] and (new_year or np.isin(setting, jumps_back).any())
+        if from_zero or superseded or (new_year and setting[-1] < study_start - 3 * YEAR):
             unset += setting.tolist()
     return np.isin(midnights, unset) | (midnights >= time.time() + 2 * DAY)
 
