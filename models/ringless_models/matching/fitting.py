@@ -43,6 +43,9 @@ _BIRD_FOLDS = 5
 _SHRINKAGE, _CENTRING = 0.3, 0.8
 _VALIDATION_FOLD = -1
 
+_CAUTION = 0.5
+"""Of the aim for strangers. A shared background gives a few of them very many spots, which a small study misses."""
+
 
 class Each(Protocol):
     def __call__[Job, Result](self, work: Callable[[Job], Result], jobs: Sequence[Job], what: str) -> Iterator[Result]:
@@ -231,7 +234,8 @@ def fit_matcher(
         strangers = _as_real_strangers(strangers.only(fair), bundle.threshold, aim)
     fusion = learn_fusion(weights, known, strangers)
     answers, count = _answers(references, rows, known, fusion), len(np.unique(birds[ours]))
-    calibration = calibrate(answers, _answers(references, rows, strangers, fusion), aim, count / (count - 1))
+    as_strangers = _answers(references, rows, strangers, fusion)
+    calibration = calibrate(answers, as_strangers, aim * _CAUTION, count / (count - 1))
     # No bird is named that is more likely to be another.
     threshold = max(0.5, (calibration.threshold + 1) / 2)
 

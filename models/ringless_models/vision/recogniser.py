@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from PIL import Image
@@ -24,6 +25,19 @@ class Sighting:
     look: np.ndarray
     scores: np.ndarray
     verdict: Verdict
+
+
+class Recognises(Protocol):
+    """A bundle's recogniser, or the server's best answer."""
+
+    name: str
+    finder: Finder | None
+    sight: Sight | None
+
+    @property
+    def gallery(self) -> Gallery | None: ...
+
+    def identify(self, picture: Image.Image, cropped: bool = False) -> list[Sighting]: ...
 
 
 class Recogniser:

@@ -25,7 +25,7 @@ _PANELS = {
     "Stations": "station image fetch",
     "Data in and out": "import export reidentify",
     "Models": "retrain enrol deploy rollback accuracy score",
-    "Naming and counting": "identify find census strangers name changes undo",
+    "Naming and counting": "identify find census strangers suggest name changes undo",
     "The server": "backup restore check user broker mosquitto",
 }
 

@@ -59,6 +59,16 @@ def strangers(study: StudyFolder = None) -> None:
 
 
 @app.command()
+def suggest(bundle: BundleName = None, study: StudyFolder = None) -> None:
+    """Work out the server's best answer to each question about pictures on the review page."""
+    from ringless_server.inference.best.suggest import suggest
+    from ringless_server.registry.bundles import choose_bundle
+
+    count = suggest(opened := open_study(study), choose_bundle(opened, bundle))
+    print(f"Worked out the best answer to {count} question{'' if count == 1 else 's'}. They are on the review page.")
+
+
+@app.command()
 def name(
     candidate: int,
     individual: Annotated[str, typer.Argument(help='A name, or "not ours".')],

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ringless_server.cli.options import BundleName, Day, StudyFolder, command_group, open_study, report_skipped
+from ringless_server.cli.options import Best, BundleName, Day, StudyFolder, command_group, open_study, report_skipped
 from ringless_shared.errors import RinglessError
 
 app = command_group()
@@ -97,16 +97,18 @@ def export(
 
 
 @app.command()
-def reidentify(bundle: BundleName = None, study: StudyFolder = None) -> None:
+def reidentify(bundle: BundleName = None, best: Best = False, study: StudyFolder = None) -> None:
     """Go over the stored pictures and calls with one bundle, for `export --bundle`."""
+    from ringless_server.inference.best.recogniser import recogniser_for
     from ringless_server.inference.reidentification import reidentify
     from ringless_server.registry.bundles import choose_bundle
 
     folder = choose_bundle(opened := open_study(study), bundle)
-    done, skipped = reidentify(opened, folder)
+    recogniser = recogniser_for(folder, opened if best else None)
+    done, skipped = reidentify(opened, folder, recogniser)
     print(
-        f"Bundle {folder.name} went through {done['pictures']} new pictures "
+        f"Bundle {recogniser.name} went through {done['pictures']} new pictures "
         f"in {done['visits']} visits, and {done['calls']} calls."
     )
     report_skipped(skipped, 1, done_are_files=False)
-    print(f"Next: `ringless export visits --bundle {folder.name} --csv visits.csv`")
+    print(f"Next: `ringless export visits --bundle {recogniser.name} --csv visits.csv`")

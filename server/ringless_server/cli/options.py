@@ -18,6 +18,7 @@ BundleName = Annotated[
 ]
 Group = Annotated[str, typer.Option(parser=str.lower, metavar="NAME", help="Of stations. Default: the whole study.")]
 Day = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="That day included.")]
+Best = Annotated[bool, typer.Option("--best", help="Give the most accurate answer for pictures, however slow.")]
 Cropped = Annotated[bool, typer.Option("--cropped", help="Each file is already cut to one animal, or one call.")]
 
 _given_before_command = Path()

@@ -66,7 +66,7 @@ def _lone_bird(finder: Finder | None, image: Image.Image) -> list[float]:
 def export_crops(wanted: ExportFilter, folder: Path) -> str:
     """They carry no EXIF, and so no position."""
     study, left_out = wanted.study, list[str]()
-    bundle = study.bundles / wanted.bundle if wanted.bundle else newest_bundle(study)
+    bundle = wanted.bundle_folder if wanted.bundle else newest_bundle(study)
     finder = Recogniser(bundle).finder if bundle else None
     require_empty(folder)
 

@@ -80,12 +80,13 @@ def _strangers_named(calibrations: list[Calibration]) -> Counter[str]:
 
 
 def error_rates(wanted: ExportFilter) -> Iterator[ErrorRow]:
-    folder = wanted.study.bundles / str(wanted.bundle)
+    folder = wanted.bundle_folder
     bundle, trained = BundleUnderTest(folder, wanted.names), read_provenance(folder)
     galleries = {"visits": filter(None, [bundle.recogniser.gallery]), "calls": bundle.listener.galleries.values()}
     known = {what: {wanted.names(name) for gallery in own for name in gallery.names} for what, own in galleries.items()}
     calibrations: dict[What, list[Calibration]] = {
-        "visits": [trained.sight.figures.calibration] if trained.sight else [],
+        # The bundle's calibration says nothing of the best answer, which has a threshold of its own.
+        "visits": [trained.sight.figures.calibration] if trained.sight and wanted.bundle == folder.name else [],
         "calls": [figures.calibration for figures in trained.voice.figures] if trained.voice else [],
     }
     counts = {(what, birds): Counter[str]() for what in calibrations for birds in _OUTCOMES}
@@ -102,7 +103,16 @@ def error_rates(wanted: ExportFilter) -> Iterator[ErrorRow]:
             rate = Rate(hits=outcomes[outcome], of=outcomes.total())
             low, high = map(float, rate.interval)
             yield ErrorRow(
-                folder.name, what, birds, outcome, rate.hits, rate.of, rate.hits / rate.of, low, high, measured_on
+                str(wanted.bundle),
+                what,
+                birds,
+                outcome,
+                rate.hits,
+                rate.of,
+                rate.hits / rate.of,
+                low,
+                high,
+                measured_on,
             )
 
 

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from math import inf
+from pathlib import Path
 
 from ringless_server.evidence.dates import span_of
 from ringless_server.evidence.day import Day, each_date
 from ringless_server.evidence.effort import Effort, effort_of
 from ringless_server.evidence.names import SOURCES, Names, Source
 from ringless_server.evidence.sites import Site, Sites
-from ringless_server.inference.reidentification import outdated_days
+from ringless_server.inference.best import BEST
+from ringless_server.inference.reidentification import has_run, outdated_days
 from ringless_server.registry.bundles import choose_bundle
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
@@ -33,6 +35,10 @@ class ExportFilter:
     last: date | None = None
     gap: float | None = None
     exact_coordinates: bool = False
+
+    @property
+    def bundle_folder(self) -> Path:
+        return self.study.bundles / str(self.bundle).removesuffix(BEST)
 
     @cached_property
     def names(self) -> Names:
@@ -77,6 +83,12 @@ class ExportFilter:
                 yield days.pop(0)
 
 
+def _run_called(study: Study, given: str) -> str:
+    """A bundle's own run, unless the best answers are asked for or are its only run."""
+    name = choose_bundle(study, given.removesuffix(BEST)).name
+    return name + BEST if given.endswith(BEST) or (has_run(study, name + BEST) and not has_run(study, name)) else name
+
+
 def choose(
     study: Study,
     bundle: str | None = None,
@@ -92,11 +104,11 @@ def choose(
         raise RinglessError("a source is person, tag or model")
     if first and last and last < first:
         raise RinglessError(f"the last day, {last}, is before the first, {first}")
-    name = bundle and choose_bundle(study, bundle).name
+    name = bundle and _run_called(study, bundle)
     if name and (count := sum(1 for _ in outdated_days(study, name, first, last))):
         raise RinglessError(
             f"{count} of the stations' days have media that bundle {name} has not been through. "
-            f"Run `ringless reidentify --bundle {name}`."
+            f"Run `ringless reidentify --bundle {name.replace(BEST, ' --best')}`."
         )
     believed = tuple(source for source in SOURCES if source in given)
     return ExportFilter(study, name, believed, first, last, gap, exact_coordinates)

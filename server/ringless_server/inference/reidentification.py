@@ -12,7 +12,7 @@ from ringless_models.sound.files import read_clip
 from ringless_models.sound.listener import Listener
 from ringless_models.vision import tracking
 from ringless_models.vision.pictures import open_picture
-from ringless_models.vision.recogniser import Recogniser, Sighting
+from ringless_models.vision.recogniser import Recognises, Sighting
 from ringless_server.db import schema
 from ringless_server.db.store import put
 from ringless_server.evidence.day import Day, each_date
@@ -49,6 +49,11 @@ def outdated_days(
         yield from ((day, files) for day in days if (files := _files(day)) != done.get((day.station, day.day), ""))
 
 
+def has_run(study: Study, name: str) -> bool:
+    with study.store.connect() as connection:
+        return connection.scalar(select(_runs.c.day).where(_runs.c.bundle == name).limit(1)) is not None
+
+
 def _stored(verdict: records.Verdict) -> Verdict:
     return Verdict(individual=verdict.individual, nearest=verdict.nearest, score=verdict.score)
 
@@ -69,7 +74,7 @@ def _as_track(followed: tracking.Track, bundle: str, gap: float) -> Track:
     )
 
 
-def _add_sight(answers: RunAnswers, day: Day, recogniser: Recogniser, skipped: list[str]) -> None:
+def _add_sight(answers: RunAnswers, day: Day, recogniser: Recognises, skipped: list[str]) -> None:
     def identify(picture: Picture) -> list[Sighting] | None:
         try:
             return recogniser.identify(open_picture(day.study.media / picture.path), picture.cropped)
@@ -108,9 +113,9 @@ def _add_voice(answers: RunAnswers, day: Day, listener: Listener, skipped: list[
     answers["calls"] = {call.id: said for call, said in zip(calls, in_order(identify, calls), strict=True) if said}
 
 
-def reidentify(study: Study, folder: Path) -> tuple[Counter[str], list[str]]:
-    """It does only the days that are new to this bundle, so it may be interrupted. Also returns what it skipped."""
-    recogniser, listener = Recogniser(folder, study.keys.public), Listener(folder)
+def reidentify(study: Study, folder: Path, recogniser: Recognises) -> tuple[Counter[str], list[str]]:
+    """It does only the days that are new to this recogniser, so it may be interrupted. Also returns what it skipped."""
+    listener = Listener(folder, study.keys.public)
     if not (recogniser.sight or listener.voices):
         raise RinglessError(f"bundle {recogniser.name} has no sight or voice model")
     done, skipped = Counter[str](), list[str]()

@@ -19,7 +19,7 @@ from ringless_server.web import job_runner
 from ringless_shared.errors import HeldBack, RinglessError
 from ringless_shared.io import durable
 
-type Kind = Literal["retrain", "census", "strangers", "import", "export", "backup"]
+type Kind = Literal["retrain", "census", "strangers", "suggest", "import", "export", "backup"]
 
 _SHOWN_BYTES = 20_000
 

@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 
 from ringless_models.gallery import Gallery
 from ringless_models.matching.matcher import Comparison
-from ringless_models.vision.recogniser import Recogniser, Sighting
+from ringless_models.vision.recogniser import Recogniser, Recognises, Sighting
 from ringless_server.inference.best import BEST
 from ringless_server.inference.best.references import References, crop_of
 from ringless_server.study.folder import Study
@@ -47,8 +47,8 @@ class Examined(NamedTuple):
 class BestRecogniser:
     """The references are prepared when a picture is first asked about, so a job with only sound needs none."""
 
-    def __init__(self, study: Study, folder: Path, public_key: str | None = None) -> None:
-        self._study, self._folder, self._bundle = study, folder, Recogniser(folder, public_key)
+    def __init__(self, study: Study, folder: Path) -> None:
+        self._study, self._folder, self._bundle = study, folder, Recogniser(folder)
         self.name, self.finder, self.sight = self._bundle.name + BEST, self._bundle.finder, self._bundle.sight
 
     @cached_property
@@ -73,3 +73,8 @@ class BestRecogniser:
 
     def identify(self, picture: Image.Image, cropped: bool = False) -> list[Sighting]:
         return [examined.sighting for examined in self.examine(picture, cropped)]
+
+
+def recogniser_for(folder: Path, best_in: Study | None) -> Recognises:
+    """The bundle's own recogniser or, given its study, the best answer."""
+    return BestRecogniser(best_in, folder) if best_in else Recogniser(folder)

@@ -1,5 +1,7 @@
 """The review page."""
 
+import time
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -11,16 +13,22 @@ from ringless_server.curation.changes import note
 from ringless_server.curation.questions import Kind
 from ringless_server.db import schema
 from ringless_server.evidence.names import Names
+from ringless_server.inference.best import BEST
+from ringless_server.inference.best.suggestions import KINDS, Suggestion, read_suggestion, suggestions_folder
 from ringless_server.monitoring.overview import BirdTotals
+from ringless_server.registry.bundles import newest_bundle
 from ringless_server.web.dashboard import Dashboard
 from ringless_server.web.jobs import Job
 from ringless_server.web.reservations import GivenAnswer
 from ringless_server.web.routing import Author, Browser, Done, TheDashboard, page
 from ringless_server.web.stale import Stale
 from ringless_server.web.views.birds import Portrait, Song, spaced
+from ringless_shared.errors import RinglessError
 from ringless_shared.records import UNKNOWN
 
 router = APIRouter(tags=["review"])
+
+_SECONDS_BETWEEN_JOBS = 300
 
 
 class Candidate(BaseModel):
@@ -31,13 +39,17 @@ class Candidate(BaseModel):
 
 
 class Question(BaseModel):
-    """`facts` has its `pictures`, `visits`, `sound` or `boxes`, and what the model `said`."""
+    """`facts` has its `pictures`, `visits`, `sound` or `boxes`, and what the model `said`.
+
+    `best` is the server's best answer for its pictures, once `ringless suggest` has worked that out.
+    """
 
     id: str
     kind: Kind
     station: str
     facts: dict[str, JsonValue]
     candidates: list[Candidate]
+    best: Suggestion | None
 
 
 class Review(BaseModel):
@@ -49,6 +61,26 @@ class Review(BaseModel):
     """How many questions before these are on other reviewers' screens."""
 
     strangers: Job | None
+    suggesting: Job | None
+
+
+def _best_answer(dashboard: Dashboard, question: str, names: Names) -> Suggestion | None:
+    """With the birds' present names."""
+    if (best := read_suggestion(dashboard.study, question)) is None:
+        return None
+    matches = [match.model_copy(update={"name": names(match.name)}) for match in best.matches]
+    return best.model_copy(update={"individual": best.individual and names(best.individual), "matches": matches})
+
+
+def _keep_suggesting(dashboard: Dashboard, questions: list[Question]) -> None:
+    """The first run downloads a network and takes minutes, so a person starts that. Later ones start by themselves."""
+    last = dashboard.jobs.newest("suggest")
+    if not suggestions_folder(dashboard.study).exists() or (last and time.time() - last.utc < _SECONDS_BETWEEN_JOBS):
+        return
+    answered_by = {question.best.bundle if question.best else None for question in questions if question.kind in KINDS}
+    if (bundle := newest_bundle(dashboard.study)) and answered_by - {bundle.name + BEST}:
+        with suppress(RinglessError):  # One is still running.
+            suggest(dashboard, "Ringless")
 
 
 @page(router, "review")
@@ -66,13 +98,17 @@ def review(
     with_others = dashboard.reservations.take(browser, [row.id for row in rows]) if browser else 0
     for row in rows[with_others:][:most]:
         facts, candidates = row.facts, dict[str, Candidate]()
-        for name in facts.get("candidates", []):
+        best = _best_answer(dashboard, row.id, names)
+        # The best answer's birds come last, so that no key changes its meaning under a reviewer's finger.
+        for name in [*facts.get("candidates", []), *(match.name for match in (best.matches if best else []))]:
             own, by_ear = birds.get(bird := names(name)) or BirdTotals(), "sound" in facts
             why = (
                 "by its tag"
                 if name == facts.get("tag")
                 else "by the model"
                 if name == facts.get("said")
+                else "by the best answer"
+                if best and bird == best.individual
                 else "a near match"
             )
             # A bird is not shown beside the very picture that is in question.
@@ -85,8 +121,12 @@ def review(
             candidates.setdefault(bird, Candidate(name=bird, why=why, portraits=portraits, songs=songs))
         facts["said"] = names(facts.get("said") or UNKNOWN)
         questions.append(
-            Question(id=row.id, kind=row.kind, station=row.station, facts=facts, candidates=list(candidates.values()))
+            Question(
+                id=row.id, kind=row.kind, station=row.station, facts=facts, candidates=[*candidates.values()], best=best
+            )
         )
+    if browser:
+        _keep_suggesting(dashboard, questions)
     return Review(
         questions=questions,
         waiting=dashboard.snapshot.queue,
@@ -94,6 +134,7 @@ def review(
         skip=skip,
         with_others=with_others,
         strangers=dashboard.jobs.newest("strangers"),
+        suggesting=dashboard.jobs.newest("suggest"),
     )
 
 
@@ -127,3 +168,11 @@ def answer(question: str, given: curation.Answer, dashboard: TheDashboard, autho
 def strangers(dashboard: TheDashboard, author: Author) -> Job:
     """Look for untagged birds that keep coming back, and put them in the queue."""
     return dashboard.jobs.start("strangers", [], author, "Looking for repeat strangers")
+
+
+@router.post("/api/suggest")
+def suggest(dashboard: TheDashboard, author: Author) -> Job:
+    """Work out the server's best answer to the questions about pictures."""
+    job = dashboard.jobs.start("suggest", [], author, "Working out the best answers")
+    dashboard.jobs.delete_older("suggest", 3)
+    return job
