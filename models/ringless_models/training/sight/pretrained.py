@@ -25,6 +25,9 @@ from ringless_shared.records import NOT_OURS
 _MIDDLE = 0.17
 """How far from a crop's middle its patches still count, as a standard deviation in shares of its side."""
 
+_BORDER = 0.4
+_SHARPNESS = 10
+
 
 @dataclass(frozen=True)
 class _Projection:
@@ -38,7 +41,10 @@ _PROJECTIONS = [_Projection(False, 0.7, 1), _Projection(True, 0.3, 0.8)]
 
 
 class Backbone(nn.Module):
-    """Joins a vision transformer's class token to the mean of its middle patches, where the animal's body is."""
+    """Joins a vision transformer's class token to the mean of its patches on the animal's body.
+
+    Those are the patches near the crop's middle that are more like that middle than like its border.
+    """
 
     def __init__(self, name: str, weights: str | None, size: int) -> None:
         super().__init__()
@@ -47,14 +53,24 @@ class Backbone(nn.Module):
             raise RinglessError(f"recipe pretrained needs a vision transformer with a class token, and {name} is none")
         start_from_file(self.transformer, weights, name)
         side = self.transformer.patch_embed.grid_size[0]
-        across = torch.exp(-((((torch.arange(side) + 0.5) / side - 0.5) / _MIDDLE) ** 2) / 2)
+        across = ((torch.arange(side) + 0.5) / side - 0.5).abs()
+        middle = torch.exp(-(across[:, None] ** 2 + across**2) / _MIDDLE**2 / 2)
+        border = (torch.maximum(across[:, None], across) > min(_BORDER, float(across[0]) - 0.01)).float()
         self.middle: Tensor
-        self.register_buffer("middle", torch.outer(across, across).view(1, -1, 1))
+        self.border: Tensor
+        for name, region in (("middle", middle), ("border", border)):
+            self.register_buffer(name, (region / region.sum()).view(1, -1, 1))
 
     def forward(self, pictures: Tensor) -> Tensor:
         tokens = self.transformer.forward_features(pictures)
-        patches = (tokens[:, self.transformer.num_prefix_tokens :] * self.middle).sum(1)
-        return torch.cat([functional.normalize(tokens[:, 0]), functional.normalize(patches)], 1)
+        patches = tokens[:, self.transformer.num_prefix_tokens :]
+        middle, border = ((patches * region).sum(1, keepdim=True) for region in (self.middle, self.border))
+        inwards = middle - border
+        # From a half for a patch like the middle to minus a half for one like the border.
+        along = ((patches - (middle + border) / 2) * inwards).sum(2, keepdim=True)
+        along = along / ((inwards * inwards).sum(2, keepdim=True) + 1e-6)
+        body = (patches * torch.sigmoid(_SHARPNESS * along) * self.middle).sum(1)
+        return torch.cat([functional.normalize(tokens[:, 0]), functional.normalize(body)], 1)
 
 
 def _gallery(projection: _Projection, embeddings: np.ndarray, origins: Origins) -> Gallery:
