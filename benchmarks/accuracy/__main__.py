@@ -3,20 +3,23 @@
 Slow steps are cached in `.work/`. Delete a row's folder there to run it again.
 """
 
-from benchmarks.accuracy import cattle, features, feeder, kiwi, kiwinet, ovenbird
+from benchmarks.accuracy import cattle, features, feeder, kiwi, kiwinet, ovenbird, pictures
 from benchmarks.harness import run_rows
 from benchmarks.speed import retraining
 
 run_rows(
     {
         "cattle": cattle.cattle,
-        "cattle-going-on": retraining.cattle_going_on,
+        "cattle-draws": cattle.cattle_draws,
+        "feeder-species": pictures.feeder_species,
+        "nyala-flanks": pictures.nyala_flanks,
+        "cattle-warm-starts": retraining.cattle_warm_starts,
         "feeder-annotated": feeder.annotated,
         "feeder-bare": feeder.bare,
         "roroa": features.roroa,
         "call-features": features.call_features,
         "ovenbird": ovenbird.ovenbird,
-        "ovenbird-going-on": retraining.ovenbird_going_on,
+        "ovenbird-warm-starts": retraining.ovenbird_warm_starts,
         "kiwinet": kiwinet.short_run,
         "kiwi-nights": kiwi.kiwi_nights,
     }

@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from benchmarks.accuracy.field_trial import field_trial
-from benchmarks.harness import DATA, WORK, Figure, read_csv, ringless
+from benchmarks.accuracy.pictures import beside_baseline, beside_report, draws, identify, listed
+from benchmarks.harness import DATA, WORK, Figure, read_csv, study_in
 from ringless_models.gallery import build_gallery
 from ringless_models.runtime import load_runtime
 from ringless_models.vision.pictures import open_picture
@@ -15,23 +16,16 @@ from ringless_server.registry.bundles import choose_bundle
 from ringless_server.registry.provenance import read_provenance
 from ringless_server.study.folder import Study
 from ringless_shared import heap
-from ringless_shared.records import UNKNOWN
 
 FACES = DATA / "cattle-faces"
-
-
-def _answers(study: Study, part: str) -> list[tuple[dict[str, str], dict[str, str]]]:
-    out = study.folder.parent / f"{part}.csv"
-    ringless("identify", FACES / part, "--cropped", "--csv", out, "--study", study.folder)
-    answers = {row["file"]: row for row in read_csv(out)}
-    return [(row, answers[str(FACES / row["file"])]) for row in read_csv(FACES / f"{part}.csv")]
 
 
 def _int8_loss(study: Study) -> float:
     """Both files' top-1, each with a gallery of the training days made the same way."""
     folder = choose_bundle(study, None)
     trained = read_provenance(folder).sight
-    (exact,) = study.work.glob(f"sight-{trained.fingerprint}/**/sight-float.onnx")
+    files = study.work.glob(f"sight-{trained.fingerprint}/{trained.spec.recipe}-*/**/sight-float.onnx")
+    (exact,) = (file for file in files if file.parent.name != "calibration")
     train, test = read_csv(FACES / "train.csv"), read_csv(FACES / "test.csv")
     crops = [cut_out(open_picture(FACES / row["file"]), None, trained.spec.input, False) for row in train + test]
     names, count = np.array([row["individual"] for row in train + test]), len(train)
@@ -64,15 +58,12 @@ def _vgg19_epoch(pictures: int) -> float:
 
 
 def accuracy(study: Study) -> list[Figure]:
-    known, strangers = _answers(study, "test"), _answers(study, "stranger")
-    right = np.array([truth["individual"] == answer["nearest"] for truth, answer in known])
-    named, strangers_named = (
-        np.array([answer["individual"] != UNKNOWN for _, answer in part]) for part in (known, strangers)
-    )
-    scores, stranger_scores = (np.array([float(answer["score"]) for _, answer in part]) for part in (known, strangers))
+    test = listed(FACES.name, "test")
+    known, strangers = identify(study, test, "test"), identify(study, listed(FACES.name, "stranger"), "stranger")
+    right, named, scores, stranger_scores = known.right, known.named, known.scores, strangers.scores
     votes = defaultdict(Counter)
-    for truth, answer in known:
-        votes[truth["individual"], truth["day"]][answer["nearest"]] += float(answer["score"])
+    for truth, nearest, score in zip(test, known.nearest, scores, strict=True):
+        votes[truth["individual"], truth["day"]][nearest] += score
     by_day = [tally.most_common(1)[0][0] == name for (name, _), tally in votes.items()]
     return [
         Figure("top-1 per picture", right.mean(), least=0.94),
@@ -82,17 +73,25 @@ def accuracy(study: Study) -> list[Figure]:
         ),
         Figure("default threshold: known named rightly", (named & right).mean(), least=0.75),
         Figure("default threshold: known named wrongly", (named & ~right).mean(), most=0.02),
-        Figure("default threshold: strangers named", strangers_named.mean(), most=0.1),
+        Figure("default threshold: strangers named", strangers.named.mean(), most=0.08),
         Figure("top-1 lost to int8", _int8_loss(study), most=0.01),
+        *beside_report(study, known, strangers),
     ]
 
 
 def cattle() -> list[Figure]:
     later = [FACES / "test.csv", FACES / "stranger.csv"]
     study, cost, station = field_trial(WORK / "cattle", FACES / "train.csv", later, cropped=True)
+    figures = accuracy(study)
     return [
-        *accuracy(study),
+        *figures,
+        *beside_baseline(FACES.name, figures[0].value, [168]),
         Figure("retrain, in processor minutes", cost / 60),
         Figure("retrain, in VGG19 epochs", cost / _vgg19_epoch(len(read_csv(FACES / "train.csv"))), most=3),
         *station,
     ]
+
+
+def cattle_draws() -> list[Figure]:
+    """Each draw trains a network of its own. It needs the row `cattle` to have run."""
+    return draws(FACES.name, study_in(WORK / "cattle"))

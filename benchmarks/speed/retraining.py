@@ -1,4 +1,4 @@
-"""A retrain after a little more data, beside the first, and what going on from the last network does to accuracy."""
+"""A retrain after a little more data, beside the first, and what warm starts do to accuracy."""
 
 from collections import defaultdict
 from functools import partial
@@ -37,11 +37,11 @@ def _retrains(study: Study, part: str, instalments: list[Rows]) -> list[Figure]:
         once(study.folder.parent / f"retrain-{number}", partial(retrain, number, rows))
         for number, rows in enumerate(instalments)
     )
-    gone_on = getattr(read_provenance(choose_bundle(study, None)), part).warm_starts
+    warm_starts = getattr(read_provenance(choose_bundle(study, None)), part).warm_starts
     return [
         Figure("the first retrain, in processor minutes", first / 60),
         Figure("times faster after it, the median", first / np.median(later), least=5),
-        Figure(f"times running that it went on from the last network, of {len(later)}", gone_on, least=1),
+        Figure(f"warm starts in a row, of {len(later)}", warm_starts, least=1),
     ]
 
 
@@ -57,20 +57,20 @@ def _instalments(early: Rows, late: Rows) -> list[Rows]:
     return [early, *(part.tolist() for part in np.array_split(np.array(late), _PARTS)[:MOST_TIMES])]
 
 
-def cattle_going_on() -> list[Figure]:
-    """The last two training days come a twentieth at a time, for as many retrains as may go on."""
-    rows, study = sorted(_rows(cattle.FACES), key=lambda row: row["day"]), study_in(WORK / "cattle-going-on")
+def cattle_warm_starts() -> list[Figure]:
+    """The last two training days come a twentieth at a time, for as many retrains as may have a warm start."""
+    rows, study = sorted(_rows(cattle.FACES), key=lambda row: row["day"]), study_in(WORK / "cattle-warm-starts")
     days = sorted({row["day"] for row in rows})
     early = [row for row in rows if row["day"] < days[-2]]
     return [*_retrains(study, "sight", _instalments(early, rows[len(early) :])), *cattle.accuracy(study)]
 
 
-def ovenbird_going_on() -> list[Figure]:
+def ovenbird_warm_starts() -> list[Figure]:
     """So does the last quarter of each bird's songs, if it has eight. A new bird would call for a fresh start."""
     rows, birds = sorted(_rows(ovenbird.SONGS), key=lambda row: row["recorded_at"]), defaultdict(list)
     for row in rows:
         birds[row["individual"]].append(row["song"])
     held = {song for songs in birds.values() if len(set(songs)) >= 8 for song in songs[-(len(songs) // 4) :]}
     early, late = ([row for row in rows if (row["song"] in held) == late] for late in (False, True))
-    study = ovenbird.study_with_backgrounds(WORK / "ovenbird-going-on")
+    study = ovenbird.study_with_backgrounds(WORK / "ovenbird-warm-starts")
     return [*_retrains(study, "voice", _instalments(early, late)), *ovenbird.accuracy(study)]

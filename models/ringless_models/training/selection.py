@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ringless_models.gallery import HELD_BACK
+from ringless_models.gallery import HELD_BACK, Gallery
 from ringless_models.metrics.answers import Answers
 from ringless_models.metrics.comparison import Measured, advantage, earns_its_place, paired, plainly_losing
 from ringless_models.metrics.identity_figures import Compared, IdentityFigures, naming_of
@@ -107,13 +107,20 @@ def _float_top1(finished: _Finished) -> Rate:
     return Answers.of(gallery, embedded, candidate.origins, validation).as_recorded.top1
 
 
+def whole_gallery(candidate: Candidate, learnt: Learnt) -> Gallery:
+    """A recipe that trains no network fits its projection once more, with the validation days."""
+    if candidate.learns:
+        return learnt.gallery
+    return replace(
+        candidate.gallery(learnt.network, learnt.embedded, learnt.trusted), threshold=learnt.gallery.threshold
+    )
+
+
 def _deliver(finished: _Finished, compared: list[Compared], warm_started: bool) -> Chosen:
     """The galleries that ship take in the validation days, which are the newest."""
     candidate, learnt = finished.candidate, finished.learnt
     origins, folder, specs = candidate.origins, learnt.network.int8.parent, {}
-    whole = learnt.gallery
-    if not candidate.learns:
-        whole = replace(candidate.gallery(learnt.network, learnt.embedded, learnt.trusted), threshold=whole.threshold)
+    whole = whole_gallery(candidate, learnt)
     for number, kind in enumerate(np.unique(candidate.kinds).tolist()):
         specs[kind] = spec = candidate.spec(number)
         own = (candidate.kinds == kind) & (learnt.trusted | learnt.set_aside)

@@ -62,7 +62,12 @@ def identify(
     from ringless_models.vision.recogniser import Recogniser
     from ringless_server.inference.identify import bird_identifier
     from ringless_server.inference.identify_calls import call_identifier
+    from ringless_server.registry.summary import summary_of
 
     folder, _ = bundle_folder(study, bundle)
-    readers = [bird_identifier(Recogniser(folder), cropped, gap, annotate), call_identifier(Listener(folder), cropped)]
+    summary = summary_of(folder)
+    readers = [
+        bird_identifier(Recogniser(folder), summary, cropped, gap, annotate),
+        call_identifier(Listener(folder), summary, cropped),
+    ]
     _write(paths, csv, readers)

@@ -11,6 +11,7 @@ from ringless_models.vision.tracking import Track, Tracker
 from ringless_models.vision.videos import video_frames
 from ringless_server.inference.annotate import Mark, write_annotated
 from ringless_server.inference.tabulate import Reader
+from ringless_server.registry.summary import SIGHT, Summary
 from ringless_shared.io.folders import PICTURES, VIDEOS
 from ringless_shared.records import Box, Verdict
 
@@ -29,7 +30,7 @@ class FoundBird(NamedTuple):
 
 
 class IdentifiedBird(NamedTuple):
-    """The last four are for a visit in a video."""
+    """`track` to `frames` are for a visit in a video. `probability` is that of `nearest` being right."""
 
     file: str
     individual: str
@@ -44,6 +45,7 @@ class IdentifiedBird(NamedTuple):
     start: float | None = None
     end: float | None = None
     frames: int | None = None
+    probability: float | None = None
 
 
 def _corner_and_size(box: Box) -> tuple[float, float, float, float]:
@@ -77,12 +79,20 @@ def _watch(recogniser: Recogniser, video: Path, cropped: bool, gap: float) -> tu
     return times, sorted(visits, key=lambda visit: visit.steps[0].time)
 
 
-def bird_identifier(recogniser: Recogniser, cropped: bool, gap: float = 2.0, annotate: Path | None = None) -> Reader:
+def bird_identifier(
+    recogniser: Recogniser, summary: Summary, cropped: bool, gap: float = 2.0, annotate: Path | None = None
+) -> Reader:
     """A picture gives a row per bird, and a video a row per visit, with the bird's last box."""
 
     def row(file: Path, verdict: Verdict, box: Box) -> IdentifiedBird:
         return IdentifiedBird(
-            str(file), verdict.individual, verdict.nearest, verdict.score, *_corner_and_size(box), recogniser.name
+            str(file),
+            verdict.individual,
+            verdict.nearest,
+            verdict.score,
+            *_corner_and_size(box),
+            recogniser.name,
+            probability=summary.probability(SIGHT, verdict.score),
         )
 
     def rows_of(file: Path) -> list[IdentifiedBird]:

@@ -12,6 +12,7 @@ from ringless_models.sound.listener import Listener, Voiced
 from ringless_models.sound.origin import origin_of
 from ringless_models.sound.spectrogram import call_ratios, snr
 from ringless_server.inference.tabulate import Reader
+from ringless_server.registry.summary import Summary
 from ringless_shared.io.folders import SOUNDS
 from ringless_shared.records import UNKNOWN
 
@@ -37,6 +38,7 @@ class IdentifiedCall(NamedTuple):
     snr: float
     recorded_at: str | None
     bundle: str
+    probability: float | None
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ def call_finder(listener: Listener) -> Reader:
     return Reader(SOUNDS, FoundCall._fields, rows_of, lambda: listener.need(detector=True, voice=False))
 
 
-def call_identifier(listener: Listener, cropped: bool) -> Reader:
+def call_identifier(listener: Listener, summary: Summary, cropped: bool) -> Reader:
     def row(file: Path, call: Named, moment: datetime | None) -> IdentifiedCall:
         verdict = call.voiced.verdict if call.voiced else None
         return IdentifiedCall(
@@ -98,6 +100,7 @@ def call_identifier(listener: Listener, cropped: bool) -> Reader:
             snr=round(call.snr, 1),
             recorded_at=_time(moment, call.start),
             bundle=listener.name,
+            probability=summary.probability(call.voiced.kind, call.voiced.verdict.score) if call.voiced else None,
         )
 
     def rows_of(file: Path) -> list[IdentifiedCall]:
