@@ -84,8 +84,10 @@ class SightModality(Modality):
             raise TooLittleData(" ".join([f"{lack}, and the study has {birds}.", *data.notes]))
         settings, crops = self._sized(data) if "pretrained" in recipes else self.settings, self._crops(data)
 
-        def candidate(job: Job, recipe: str, _: Spec | None) -> Candidate:
-            return SightCandidate(job, recipe, settings, crops)
+        def candidate(job: Job, recipe: str, last: Spec | None) -> Candidate:
+            # A warm start has no calibration run to find this from.
+            kept = {"side_view": provenance.sight.figures.side_view} if last and provenance.sight else {}
+            return SightCandidate(job, recipe, settings.model_copy(update=kept), crops)
 
         def record(common: TrainedModel, results: list[Chosen]) -> TrainedSight:
             (chosen,) = results

@@ -1,6 +1,5 @@
 """Recipe `compact` for sight: a small embedding network, trained with a cosine margin, and a gallery."""
 
-import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -12,7 +11,7 @@ from ringless_models.splits import Origins, spread
 from ringless_models.training import augment, distributed
 from ringless_models.training.backbones import load_backbone, start_from_file
 from ringless_models.training.loading import Batches, Example
-from ringless_models.training.loop import Job, adamw, best_device, fit
+from ringless_models.training.loop import Job
 from ringless_models.training.margin import BATCH, MarginNetwork, MarginTraining
 from ringless_models.training.sight.recipe import SightRecipe
 from ringless_models.training_settings import SightSettings
@@ -24,8 +23,7 @@ _TRANSFORMER_RATE = 1e-4
 _EPOCHS = 150
 _FEWEST_STEPS, _MOST_STEPS = 600, 12_000
 _FULL_RATE_PICTURES = 800
-_PILOT_STEPS, _PILOT_SIZE, _PILOT_PICTURES = 200, 64, 1000
-_CONFUSED_WITH_MIRROR = 0.3
+_TESTED_FOR_SIDE_VIEW, _SIDE_VIEW_FROM = 200, 0.3
 
 
 class Embedder(MarginNetwork):
@@ -88,6 +86,18 @@ def _batches(
     return Batches(draw, BATCH)
 
 
+@torch.no_grad()
+def taken_for_mirrored(network: Embedder, pictures: np.ndarray, birds: np.ndarray) -> float:
+    """The share of pictures that the network takes for their bird's mirror image.
+
+    It is small for a face or a back with uneven markings, and about a half for birds that are seen from either side.
+    """
+    device = network.centres.device
+    embeddings = network.neck(network.eval()(torch.from_numpy(pictures).to(device)))
+    cosines = (functional.normalize(network.centres, dim=2)[birds.tolist()] * embeddings[:, None]).sum(2)
+    return float(cosines.argmax(1).float().mean())
+
+
 def _rate(network: Embedder, pictures: int) -> float:
     convolutional = any(isinstance(layer, nn.BatchNorm2d) for layer in network.backbone.modules())
     # With few pictures, large steps wipe out what the backbone knew before.
@@ -113,45 +123,19 @@ class CompactRecipe(SightRecipe):
         calibrating: bool,
     ) -> Embedder:
         steps = self._settings.steps or np.clip(_EPOCHS * len(crops) // BATCH, _FEWEST_STEPS, _MOST_STEPS)
-        if self.side_view is None:
-            enough = bool(job.cut(steps) >= _FEWEST_STEPS)
-            self.side_view = enough and self._mirror_is_the_same_bird(job, crops, origins, training, validation)
         names = np.unique(origins.individuals[training])
         torch.manual_seed(job.seed)
         network = Embedder(self._settings, job.weights, len(names))
-        batches = _batches(crops, origins, training, self.input, self.side_view)
+        batches = _batches(crops, origins, training, self.input, bool(self.side_view))
         self._training.run(job, network, names, batches, steps, _rate(network, len(crops)), calibrating)
+        if calibrating and self.side_view is None:
+            tested = np.flatnonzero(validation)[spread(origins.individuals[validation], _TESTED_FOR_SIDE_VIEW)]
+            birds = np.searchsorted(names, origins.individuals[tested])
+            share = distributed.from_leader(
+                lambda: taken_for_mirrored(network, to_input(crops[tested], self.input), birds)
+            )
+            self.side_view = share > _SIDE_VIEW_FROM
         return network
-
-    def _mirror_is_the_same_bird(
-        self, job: Job, crops: np.ndarray, origins: Origins, training: np.ndarray, validation: np.ndarray
-    ) -> bool:
-        """A short run on small crops tries to tell each bird from its mirror image, and is tested on other days.
-
-        It succeeds for a face or a back with uneven markings. It cannot for birds that are seen from either side.
-        """
-        some = np.flatnonzero(training)[spread(origins.individuals[training], _PILOT_PICTURES)]
-        tested = np.flatnonzero(validation)[spread(origins.individuals[validation], _PILOT_PICTURES)]
-        size, names = min(_PILOT_SIZE, self._settings.size), np.unique(origins.individuals[some])
-        shape = self.input.model_copy(update={"width": size, "height": size})
-        small, unseen = (
-            np.stack([cv2.resize(crops[row], (size, size), interpolation=cv2.INTER_AREA) for row in rows])
-            for rows in (some, tested)
-        )
-        torch.manual_seed(job.seed)
-        network = Embedder(self._settings.model_copy(update={"size": size}), job.weights, len(names))
-        batches = _batches(small, origins[some], np.ones(len(some), bool), shape, side_view=False)
-        optimiser = adamw(network, _rate(network, len(crops)))
-        fit(job, "a test of mirror images", network, optimiser, batches, network.loss, _PILOT_STEPS)
-
-        @torch.no_grad()
-        def confused() -> float:
-            embeddings = network.neck(network(torch.from_numpy(to_input(unseen, shape)).to(best_device())))
-            birds = np.searchsorted(names, origins.individuals[tested]).clip(max=len(names) - 1)
-            cosines = (functional.normalize(network.centres, dim=2)[birds.tolist()] * embeddings[:, None]).sum(2)
-            return float(cosines.argmax(1).float().mean())
-
-        return distributed.from_leader(confused) > _CONFUSED_WITH_MIRROR
 
     def gallery(self, network: nn.Module, embeddings: np.ndarray, origins: Origins) -> Gallery:
         return build_gallery(embeddings, origins.individuals, origins.days)
