@@ -75,6 +75,9 @@ def seldom_exceeded(scores: np.ndarray, individuals: np.ndarray, share: float) -
     means = np.bincount(bird, z) / np.bincount(bird)
     between = means.var(ddof=1) * (1 + 1 / len(names)) + 1e-12
     within = (np.bincount(bird, (z - means[bird]) ** 2) / np.bincount(bird)).mean()
+    if len(names) == 2:
+        # Two birds that play strangers to each other score alike, which says nothing of how far others would differ.
+        between = max(between, within)
     # Satterthwaite's degrees of freedom, held down because a sample of alike birds would claim too many.
     freedom = (len(names) - 1) * min(2, (1 + within / between) ** 2)
     return float(np.tanh(means.mean() + stats.t.isf(share, freedom) * np.sqrt(between + within)))

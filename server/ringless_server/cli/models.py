@@ -67,7 +67,7 @@ def identify(
     folder, _ = bundle_folder(study, bundle)
     summary = summary_of(folder)
     readers = [
-        bird_identifier(Recogniser(folder), summary, cropped, gap, annotate),
-        call_identifier(Listener(folder), summary, cropped),
+        bird_identifier(Recogniser(folder), cropped, gap, annotate, summary),
+        call_identifier(Listener(folder), cropped, summary),
     ]
     _write(paths, csv, readers)

@@ -11,7 +11,7 @@ from ringless_models.vision.tracking import Track, Tracker
 from ringless_models.vision.videos import video_frames
 from ringless_server.inference.annotate import Mark, write_annotated
 from ringless_server.inference.tabulate import Reader
-from ringless_server.registry.summary import SIGHT, Summary
+from ringless_server.registry.summary import NO_SUMMARY, SIGHT, Summary
 from ringless_shared.io.folders import PICTURES, VIDEOS
 from ringless_shared.records import Box, Verdict
 
@@ -80,7 +80,7 @@ def _watch(recogniser: Recogniser, video: Path, cropped: bool, gap: float) -> tu
 
 
 def bird_identifier(
-    recogniser: Recogniser, summary: Summary, cropped: bool, gap: float = 2.0, annotate: Path | None = None
+    recogniser: Recogniser, cropped: bool, gap: float = 2.0, annotate: Path | None = None, summary: Summary = NO_SUMMARY
 ) -> Reader:
     """A picture gives a row per bird, and a video a row per visit, with the bird's last box."""
 

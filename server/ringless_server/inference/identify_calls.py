@@ -10,9 +10,9 @@ from ringless_models.sound.clip import Clip
 from ringless_models.sound.files import read_clip
 from ringless_models.sound.listener import Listener, Voiced
 from ringless_models.sound.origin import origin_of
-from ringless_models.sound.spectrogram import call_ratios, snr
+from ringless_models.sound.spectrogram import call_snr
 from ringless_server.inference.tabulate import Reader
-from ringless_server.registry.summary import Summary
+from ringless_server.registry.summary import NO_SUMMARY, Summary
 from ringless_shared.io.folders import SOUNDS
 from ringless_shared.records import UNKNOWN
 
@@ -56,7 +56,7 @@ def name_clip(listener: Listener, clip: Clip, kind: str | None) -> Named:
     kind = kind or listener.kind_of(clip)
     voiced = listener.identify(clip, kind)
     spec = listener.voices[voiced.kind if voiced else next(iter(listener.voices))].spec.input
-    level = snr(call_ratios(clip, spec), spec)
+    level = call_snr(clip, spec)
     return Named(clip.start, clip.end or clip.seconds, kind or (voiced.kind if voiced else ""), level, voiced)
 
 
@@ -86,7 +86,7 @@ def call_finder(listener: Listener) -> Reader:
     return Reader(SOUNDS, FoundCall._fields, rows_of, lambda: listener.need(detector=True, voice=False))
 
 
-def call_identifier(listener: Listener, summary: Summary, cropped: bool) -> Reader:
+def call_identifier(listener: Listener, cropped: bool, summary: Summary = NO_SUMMARY) -> Reader:
     def row(file: Path, call: Named, moment: datetime | None) -> IdentifiedCall:
         verdict = call.voiced.verdict if call.voiced else None
         return IdentifiedCall(

@@ -90,6 +90,9 @@ class Summary(_Part):
         return calibration.odds.probability(score) if calibration and calibration.odds else None
 
 
+NO_SUMMARY = Summary()
+
+
 @lru_cache(256)
 def _read(report: Path, _changed: int) -> Summary:
     try:
@@ -101,4 +104,4 @@ def _read(report: Path, _changed: int) -> Summary:
 def summary_of(folder: Path) -> Summary:
     """It is empty for a folder with no report, such as a station's copy of a bundle."""
     report = folder / REPORT
-    return _read(report, report.stat().st_mtime_ns) if report.exists() else Summary()
+    return _read(report, report.stat().st_mtime_ns) if report.exists() else NO_SUMMARY

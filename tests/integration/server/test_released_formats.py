@@ -130,3 +130,15 @@ def test_a_stick_of_format_1():
     beat |= dict.fromkeys(("unsent", "unrecognised", "not_taken", "free_bytes"), 0)
     visited = {"format": 1, "name": "oak", "public_key": "a" * 64, "utc": 1, "heartbeat": beat}
     assert Visited.model_validate_json(json.dumps(visited)).heartbeat.version == "0.2.0"
+
+
+def test_study_settings_of_format_2_leave_the_old_defaults_to_the_data_and_keep_what_was_chosen(tmp_path):
+    def opened(format, sight):
+        text = f'format = {format}\ntimezone = "UTC"\n[voice]\nrecipe = "compact"\n[sight]\n{sight}'
+        (tmp_path / "ringless.toml").write_text(text)
+        settings = Study(tmp_path).settings
+        return settings.sight.recipe, settings.sight.side_view, settings.voice.recipe
+
+    assert opened(2, 'recipe = "compact"\nside_view = false') == ("auto", None, "auto")
+    assert opened(2, 'recipe = "vgg19"\nside_view = true') == ("vgg19", True, "auto")
+    assert opened(3, 'recipe = "compact"\nside_view = false') == ("compact", False, "compact")

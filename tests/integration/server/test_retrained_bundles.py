@@ -1,5 +1,6 @@
 """What a retrain makes of its models, which here are constructed."""
 
+import shutil
 from datetime import date
 
 import numpy as np
@@ -11,10 +12,11 @@ from ringless_models.vision.pictures import open_picture
 from ringless_models.vision.recogniser import Recogniser
 from ringless_server.datasets.sight import bird_in, labelled_pictures
 from ringless_server.imports.pictures import import_pictures
-from ringless_server.registry.bundles import all_bundles, choose_bundle
+from ringless_server.registry.bundles import all_bundles, choose_bundle, damaged_bundles, next_name, trained_in
 from ringless_server.registry.provenance import read_provenance
 from ringless_server.registry.training_files import read_seen
 from ringless_server.training.warm_start import start_from
+from ringless_shared.errors import RinglessError
 
 
 def test_the_figures_come_from_other_days(trained):
@@ -88,3 +90,28 @@ def test_a_little_new_data_gets_a_warm_start_and_a_new_bird_does_not(trained, co
         )
         is None
     )
+
+
+def test_a_trial_is_neither_the_default_bundle_nor_a_later_ones_parent(trained, constructed, ringless):
+    here, good = ["--study", trained.folder], choose_bundle(trained, None)
+    ringless("retrain", "--only", "finder", "--steps", 1, *here)
+    trial = all_bundles(trained)[-1]
+    assert trial != good == choose_bundle(trained, None)
+    assert trained_in(trial) == ["finder"]
+    assert "Nothing is new" in ringless("retrain", "--only", "sight", *here)
+    assert good.name in ringless("deploy", *here)
+
+    shutil.rmtree(good)
+    with pytest.raises(RinglessError, match="only a trial"):
+        choose_bundle(trained, None)
+    assert choose_bundle(trained, "2") == trial
+
+
+@pytest.mark.parametrize("file", ["manifest.json", "report.json", "gate.json"])
+def test_a_damaged_bundle_is_named_and_breaks_nothing_else(file, trained, ringless):
+    good = choose_bundle(trained, None)
+    bad = shutil.copytree(good, good.with_name("0002-abcdef"))
+    (bad / file).write_text("{")
+    assert (all_bundles(trained), list(damaged_bundles(trained))) == ([good], [bad.name])
+    assert choose_bundle(trained, None) == good and next_name(trained).startswith("0003")
+    assert good.name in ringless("status", "--study", trained.folder)

@@ -118,3 +118,11 @@ def test_a_bird_that_takes_anothers_place_between_pictures_does_not_take_its_nam
 
 def test_two_strangers_in_turn_are_two_visits():
     assert _visits([[C], [C], [D]]) == [(UNKNOWN, 1), (UNKNOWN, 2)]
+
+
+@pytest.mark.parametrize("noise", [0.25, 0.6])
+def test_right_labels_are_not_suspected_for_being_hard(noise):
+    embeddings, names = _flock(6, 60)
+    random = np.random.default_rng(1)
+    harder = random.normal(0, noise, embeddings.shape) * random.uniform(0.3, 1.2, (len(names), 1))
+    assert not suspects(embeddings + harder, names).any()
