@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ringless_server.demo.processes import free_ports
 from ringless_server.study.folder import Study
@@ -83,7 +82,7 @@ def copy_of(study: Study, folder: Path) -> Study:
     return Study(copy)
 
 
-def wait_for(condition: Callable[[], Any], what: str, seconds: float = 300) -> Any:
+def wait_for[Result](condition: Callable[[], Result], what: str, seconds: float = 300) -> Result:
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         if time.monotonic() > deadline:

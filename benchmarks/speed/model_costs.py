@@ -4,7 +4,7 @@ import shutil
 import statistics
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import timedelta
@@ -51,12 +51,20 @@ def defaults() -> list[Figure]:
     from ringless_models.training import loop, margin
     from ringless_models.training.detector import recipe as detector_recipe
     from ringless_models.training.finder import recipe as finder_recipe
-    from ringless_models.training.loading import stack
+    from ringless_models.training.loading import Batches, stack
     from ringless_server.cli import program
 
     shares = {}
 
-    def fit(job: Any, stage: str, network: Any, optimiser: Any, batches: Any, loss_of: Any, steps: int) -> None:
+    def fit(
+        job: loop.Job,
+        stage: str,
+        network: torch.nn.Module,
+        optimiser: torch.optim.Optimizer,
+        batches: Batches,
+        loss_of: Callable[..., torch.Tensor],
+        steps: int,
+    ) -> None:
         inputs, *targets = stack([batches.draw(np.random.default_rng(row), row) for row in range(batches.size)])
         inputs, ratios = inputs.contiguous(memory_format=torch.channels_last), []
 
@@ -86,9 +94,11 @@ def defaults() -> list[Figure]:
             program()(["retrain", *options], standalone_mode=False)
         shares.pop("the calibration run", None)
         figures = [
-            Figure(f"{stage}: the bare passes' share of a step", one, least=0.8) for stage, one in shares.items()
+            Figure(f"{stage}: the bare passes' share of a step", share, least=0.8) for stage, share in shares.items()
         ]
-        for stem, exact in {one.stem.removesuffix("-float"): one for one in study.work.rglob("*-float.onnx")}.items():
+        for stem, exact in {
+            file.stem.removesuffix("-float"): file for file in study.work.rglob("*-float.onnx")
+        }.items():
             figures += _int8(stem, exact, exact.with_stem(stem))
     return figures
 
@@ -105,13 +115,13 @@ def _as_a_bundle(recipe: str, folder: Path) -> list[Figure]:
         ringless("import", "calls", folder / "calls.csv", *here)
         file = next((folder / "calls").rglob("*.flac"))
     ringless("retrain", "--only", part, "--recipe", recipe, "--weights", "none", "--steps", 1, *here)
-    (exact,), figures = (one for one in study.work.rglob("*-float.onnx") if one.parent.name != "calibration"), []
+    (exact,), figures = (file for file in study.work.rglob("*-float.onnx") if file.parent.name != "calibration"), []
     for name, bundle in {recipe: choose_bundle(study, "1"), "compact": choose_bundle(drawn_study(), None)}.items():
         copies = 20 if name == recipe else 500
         options = ["--cropped", "--csv", folder / "who.csv", "--bundle", bundle]
-        one, more = (ringless("identify", *[file] * count, *options) for count in (1, 1 + copies))
+        single, more = (ringless("identify", *[file] * count, *options) for count in (1, 1 + copies))
         figures += [
-            Figure(f"{name}: ms for each bird or call", 1000 * (more - one) / copies),
+            Figure(f"{name}: ms for each bird or call", 1000 * (more - single) / copies),
             Figure(f"{name}: MB at the peak", cost("identify", file, *options)[1]),
         ]
     return [*_int8(recipe, exact, exact.with_stem(exact.stem.removesuffix("-float"))), *figures]

@@ -146,7 +146,7 @@ def in_place_of_training(take_steps=False):
     """
     from ringless_models import training
     from ringless_models.training.export import export
-    from ringless_models.training.loop import fit
+    from ringless_models.training.loop import fit, save_state
 
     def construct(job, name, network, samples, *_, **__):
         model = {"finder": finder, "sight": sight, "detector": detector, "voice": voice}[name.split("-")[0]]
@@ -165,4 +165,7 @@ def in_place_of_training(take_steps=False):
                 patch.setattr(module, "export", construct)
             if getattr(module, "fit", None) is fit and not take_steps:
                 patch.setattr(module, "fit", lambda *_, **__: None)
+            if getattr(module, "save_state", None) is save_state and not take_steps:
+                # An untrained network's weights would be most of what each copy of a study writes.
+                patch.setattr(module, "save_state", lambda _, path: save_state({}, path))
         yield

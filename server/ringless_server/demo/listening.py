@@ -4,11 +4,11 @@ import time
 from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from sqlalchemy import select
 
 from ringless_server.db import schema
+from ringless_server.db.schema import EVERYONE
 from ringless_server.demo.night import Sing, Sung, name_of, record_last_season, record_night
 from ringless_server.demo.processes import finish, running
 from ringless_server.demo.singing import sing
@@ -22,7 +22,7 @@ from ringless_shared.errors import RinglessError
 from ringless_shared.records import UNKNOWN
 
 KNOWN, HEARD, STRANGERS = range(1, 13), range(1, 5), range(101, 104)
-PAPAROA: dict[str, Any] = {"roles": "listening", "latitude": -42.35, "longitude": 171.38, "microphone": {"rate": 8000}}
+PAPAROA = {"roles": "listening", "latitude": -42.35, "longitude": 171.38, "microphone": {"rate": 8000}}
 MIDNIGHT = datetime(2025, 5, 20, 12, tzinfo=UTC)
 
 
@@ -50,7 +50,7 @@ def mark_night(study: Study, sung: list[Sung], began: datetime) -> Counter[str]:
 
 def listen(study: Study, folder: Path) -> None:
     night, sung = record_night(folder / "night", 9, MIDNIGHT, [*HEARD, *STRANGERS], 8)
-    station = ["--settings", add_station(study, "gully", **PAPAROA), "--data", folder / "gully"]
+    station = ["--settings", add_station(study, "gully", (), EVERYONE, **PAPAROA), "--data", folder / "gully"]
     with running("ringless_device", "replay", night, *station, "--await-bundle", log=folder / "gully.log") as replay:
         finish(replay, folder / "gully.log")
     marks = mark_night(study, sung, MIDNIGHT)

@@ -52,8 +52,8 @@ def test_personalising_puts_a_checked_file_into_a_copy_of_the_image(study, ringl
     assert (tmp_path / "ringless.img.xz.sha256").read_text() == f"{durable.sha256(image)}  ringless.img.xz\n"
 
     command = ["--study", study.folder, "image", "personalise"]
-    add_station(study, "desk")
-    assert "the station itself" in ringless(*command, image, "desk", fails=True)
+    add_station(study, "office")
+    assert "the station itself" in ringless(*command, image, "office", fails=True)
     study = with_settings(study, broker=EmbeddedBroker(addresses=["192.0.2.7"]))
     oak, elm, card = add_station(study, "oak"), add_station(study, "elm"), tmp_path / "oak.img"
     ringless(*command, image, "oak", "--output", card)

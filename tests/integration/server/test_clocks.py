@@ -51,7 +51,7 @@ def station(tmp_path, monkeypatch):
 
 
 def _sources(journal):
-    return [one.source for one in journal.unsent_records(9)]
+    return [record.source for record in journal.unsent_records(9)]
 
 
 def test_the_server_overrules_a_wrong_rtc_and_the_network_overrules_both(station, tmp_path):
@@ -93,11 +93,11 @@ def test_a_pi_5s_rtc_counts_only_with_a_battery(station, tmp_path):
 
 def test_a_station_that_woke_in_1970_gets_true_times_once_it_finds_the_server(study, tmp_path):
     settings, journal = add_station(study, "oak"), Journal(tmp_path / "card")
-    made = time.time()
+    taken = time.time()
     journal.add_picture(_lost(a_picture(0, b"x"), SystemClock(journal.folder).boot, time.monotonic()), b"x")
     with (
         running("ringless_server", "serve", "--study", study.folder, log=tmp_path / "log"),
         running("ringless_device", "sync", "--settings", settings, "--data", journal.folder, log=tmp_path / "log"),
     ):
         (row,) = wait_for(lambda: [row for row in rows(study, schema.pictures) if row.synchronised and row.arrived])
-    assert row.utc == pytest.approx(made, abs=6)
+    assert row.utc == pytest.approx(taken, abs=6)

@@ -188,7 +188,7 @@ def test_camtrap_dp_is_valid(export, real_data):
     ]
 
 
-def test_a_seasons_series_comes_from_one_bundle_with_its_error_rates(trained, ringless, tmp_path):
+def test_a_seasons_reidentification_comes_from_one_bundle_with_its_error_rates(trained, ringless, tmp_path):
     here, name = ["--study", trained.folder], choose_bundle(trained, None).name
     command = ["export", "visits", "--bundle", 1, "--since", "2025-05-20", "--csv", tmp_path / "v.csv", *here]
     listing = draw_season(tmp_path / "later", 0, [*KNOWN, *STRANGERS], [date(2025, 5, 21)], 3)
@@ -211,7 +211,7 @@ def test_a_seasons_series_comes_from_one_bundle_with_its_error_rates(trained, ri
     assert 30 <= len(table(tmp_path / "crops/crops.csv")) <= 36, "the finder cuts out those that have no box yet"
 
 
-def test_calls_as_a_series_and_as_raven_tables(heard, ringless, tmp_path):
+def test_calls_reidentified_and_as_raven_tables(heard, ringless, tmp_path):
     here = ["--study", heard.folder]
     assert "96 calls" in ringless("reidentify", *here)
     assert "cannot be measured" in ringless("export", "calls", "--bundle", 1, "--csv", tmp_path / "calls.csv", *here)

@@ -58,7 +58,7 @@ def test_beyond_loopback_it_takes_tls_and_a_login(study, ringless):
         assert client.get("/api/status").status_code == 401
         password = ringless("user", "add", "Ada", *here).split()[5]
         logins = [("ada", password), ("ada", "guess"), ("bob", password), ("bob", "")]
-        assert [client.get("/api/status", auth=one).status_code for one in logins] == [200, 401, 401, 401]
+        assert [client.get("/api/status", auth=login).status_code for login in logins] == [200, 401, 401, 401]
         assert client.post("/api/status", auth=logins[0], headers={"Origin": "https://x.example"}).status_code == 403
         ringless("user", "remove", "ada", *here)
         assert client.get("/api/status", auth=logins[0]).status_code == 401

@@ -26,11 +26,11 @@ def test_detr_and_sam_outline_real_birds(real_data):
     coco = json.loads((folder / "train.json").read_text())
     teacher, fits = teachers.DetrSam(), []
     for image in coco["images"][:3]:
-        outlines = [one for one in teacher.outline(Image.open(folder / image["file_name"])) if one.sure]
-        for bird in (one for one in coco["annotations"] if one["image_id"] == image["id"]):
+        outlines = [outline for outline in teacher.outline(Image.open(folder / image["file_name"])) if outline.sure]
+        for bird in (marked for marked in coco["annotations"] if marked["image_id"] == image["id"]):
             left, top, width, height = bird["bbox"]
             truth = Outline(box=(left, top, left + width, top + height), polygons=bird["segmentation"])
-            best = outlines[overlaps(truth.box, [one.box for one in outlines]).argmax()]
+            best = outlines[overlaps(truth.box, [outline.box for outline in outlines]).argmax()]
             ours, theirs = best.mask(960, 540), truth.mask(960, 540)
             fits.append((ours & theirs).sum() / (ours | theirs).sum())
     assert np.mean(np.array(fits) > 0.7) > 0.6
@@ -53,7 +53,7 @@ def test_mask_rcnn_loads_a_file_and_learns_from_peoples_outlines(tmp_path):
     teacher.fine_tune(Job(tmp_path, progress), [Outlined(tmp_path / "bird.png", outlines)], epochs=4)
     assert set(torch.nonzero(bias > before).ravel().tolist()) == {0, 16}, "only background and bird gain"
     bias.data[16] = 20
-    assert all(one.sure for one in teacher.outline(Image.fromarray(pixels)))
+    assert all(outline.sure for outline in teacher.outline(Image.fromarray(pixels)))
     assert teacher.outline(Image.fromarray(pixels))
 
     torch.save({"other": torch.zeros(1)}, tmp_path / "other.pt")

@@ -98,9 +98,9 @@ def test_it_learns_from_a_weights_file_and_runs_as_int8(tmp_path, ringless):
             file.write_bytes(jpeg(_patch(colour, number)))
     import_pictures(study, [tmp_path / "birds"], cropped=True)
     ringless("retrain", "--weights", tmp_path / "vgg19.safetensors", "--steps", 40, "--study", study.folder)
-    made = read_provenance(choose_bundle(study, "1")).sight
-    assert (made.spec.recipe, made.spec.input.std) == ("vgg19", (0.229, 0.224, 0.225))
-    assert made.figures.accuracy.top1.share == 1
+    sight = read_provenance(choose_bundle(study, "1")).sight
+    assert (sight.spec.recipe, sight.spec.input.std) == ("vgg19", (0.229, 0.224, 0.225))
+    assert sight.figures.accuracy.top1.share == 1
     ringless("identify", tmp_path / "birds", "--cropped", "--csv", tmp_path / "out.csv", "--study", study.folder)
     assert all(f"/{row['nearest']}/" in row["file"] for row in table(tmp_path / "out.csv"))
     assert "fixed set of birds" in ringless("enrol", "--study", study.folder, fails=True)

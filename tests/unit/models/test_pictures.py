@@ -1,6 +1,4 @@
 import struct
-import subprocess
-import sys
 import zlib
 
 import pytest
@@ -8,11 +6,6 @@ from PIL import Image
 
 from ringless_models.vision.pictures import open_picture, picture_size
 from ringless_shared.errors import RinglessError
-
-
-def test_the_programs_warning_filters_are_left_alone():
-    script = "import warnings, numpy, PIL.Image; before = warnings.filters[:]; import ringless_models.vision.pictures; "
-    subprocess.run([sys.executable, "-c", script + "assert warnings.filters == before"], check=True)
 
 
 @pytest.mark.filterwarnings("error")

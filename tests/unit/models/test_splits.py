@@ -50,7 +50,7 @@ def test_samples_reach_the_rare():
     assert most_varied(embeddings, 10) == [0, 51, 50]
 
 
-def test_going_on_holds_out_no_day_that_the_last_network_trained_on():
+def test_a_warm_start_holds_out_no_day_that_the_last_network_trained_on():
     days = np.array([1, 1, 2, 2, 3, 3, 4, 4])
     trained = np.array([1, 1, 1, 0, 0, 0, 0, 0], bool)  # One picture of day 2 came late.
     assert days[still_untrained(np.isin(days, [2, 4]), trained, days)].tolist() == [4, 4]
