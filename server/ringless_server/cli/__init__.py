@@ -18,7 +18,7 @@ from ringless_server.cli import (
     studies,
 )
 from ringless_server.cli.options import StudyFolder, command_group, remember_study
-from ringless_shared.errors import run_command
+from ringless_shared.errors import RinglessError, run_command
 
 _PANELS = {
     "Start here": "demo init serve status",
@@ -64,5 +64,16 @@ def program(asked: str = "") -> typer.Typer:
     return app
 
 
+def _run() -> None:
+    try:
+        program("".join(sys.argv[1:2]))()
+    except Exception as error:
+        from ringless_server.db.store import explain_failure
+
+        if reason := explain_failure(error):
+            raise RinglessError(reason) from None
+        raise
+
+
 def main() -> None:
-    run_command(program("".join(sys.argv[1:2])), "server")
+    run_command(_run, "server")
