@@ -66,7 +66,7 @@ def run_demo(folder: Path, keep: bool) -> None:
         api_port=api_port,
         broker=EmbeddedBroker(listen="127.0.0.1", port=broker_port),
         finder=FinderSettings(size=192, steps=300, teacher="none"),
-        sight=SightSettings(size=64, steps=700),
+        sight=SightSettings(recipe="compact", size=64, steps=700),
         detector=DetectorSettings(steps=250),
         voice=VoiceSettings(steps=350),
     )
