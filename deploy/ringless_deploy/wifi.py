@@ -14,6 +14,7 @@ from ringless_shared.settings.station import SETTINGS_ON_A_STATION, StationSetti
 
 PROFILES = Path("/run/NetworkManager/system-connections")
 
+_RADIO_WAS_OFF = Path("/run/ringless-radio-was-off")
 _HOTSPOT = "ringless-phone"
 _LONGEST_PASSPHRASE = 63
 
@@ -70,6 +71,8 @@ def switch_on_radio(country: str | None) -> None:
 
 def open_hotspot() -> None:
     station = settings.load(StationSettings, SETTINGS_ON_A_STATION)
+    if "blocked" in run("rfkill", "--noheadings", "--output", "SOFT", "list", "wifi").split():
+        _RADIO_WAS_OFF.touch()
     switch_on_radio(station.wifi.country if station.wifi else None)
     run("nmcli", "radio", "wifi", "on")
     run("nmcli", "connection", "load", write_hotspot_profile(station, PROFILES))
@@ -78,9 +81,12 @@ def open_hotspot() -> None:
 
 
 def close_hotspot() -> None:
-    """NetworkManager then goes back to the study's Wi-Fi by itself."""
+    """NetworkManager then goes back to the study's Wi-Fi by itself. A radio that was off goes off again."""
     PAGE_REQUEST.unlink(missing_ok=True)
     run("nmcli", "connection", "delete", _HOTSPOT, fine=(0, 10))  # 10 means that it was never there.
+    if _RADIO_WAS_OFF.exists():
+        run("rfkill", "block", "wifi")
+        _RADIO_WAS_OFF.unlink()
 
 
 if __name__ == "__main__":
