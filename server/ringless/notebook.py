@@ -10,8 +10,6 @@ import pandas as pd
 
 from ringless_models.clustering.census import Census
 from ringless_models.clustering.lamda import Lamda
-from ringless_models.sound.listener import Listener
-from ringless_models.vision.recogniser import Recogniser
 from ringless_server.exports.export_filter import choose
 from ringless_server.exports.tables import TABLES
 from ringless_server.inference.census import calls
@@ -19,6 +17,7 @@ from ringless_server.inference.census.counting import Method
 from ringless_server.inference.identify import bird_identifier
 from ringless_server.inference.identify_calls import call_identifier
 from ringless_server.inference.tabulate import tabulate
+from ringless_server.inference.todays_names import listener_of, recogniser_of
 from ringless_server.registry.bundles import choose_bundle
 from ringless_server.study import folder as study
 from ringless_shared.errors import RinglessError
@@ -67,7 +66,8 @@ class Study:
     def identify(self, paths: Paths, cropped: bool = False, bundle: str | int | None = None) -> pd.DataFrame:
         """Pictures, videos, sound, or folders of them."""
         folder, skipped = self._bundle(bundle), list[str]()
-        readers = [bird_identifier(Recogniser(folder), cropped), call_identifier(Listener(folder), cropped)]
+        recogniser, listener = recogniser_of(folder, self._study), listener_of(folder, self._study)
+        readers = [bird_identifier(recogniser, cropped), call_identifier(listener, cropped)]
         header, rows, _ = tabulate(_paths(paths), readers, skipped)
         frame = pd.DataFrame(rows, columns=header)
         _warn_of(skipped)
@@ -77,7 +77,7 @@ class Study:
         self, paths: Paths = (), cropped: bool = False, method: Method = "consensus", bundle: str | int | None = None
     ) -> pd.DataFrame:
         """Of some sound or, with no paths, of the stations' calls. `attrs["counts"]` says how many birds there are."""
-        listener, skipped = Listener(self._bundle(bundle)), list[str]()
+        listener, skipped = listener_of(self._bundle(bundle), self._study), list[str]()
         if files := _paths(paths):
             entries = calls.from_files(listener, files, cropped, self._study.zone, None, skipped)
         else:

@@ -59,10 +59,10 @@ def census(
     study: StudyFolder = None,
 ) -> None:
     """Count the birds that made some calls, and say which made each."""
-    from ringless_models.sound.listener import Listener
     from ringless_server.inference.census.calls import COLUMNS, census_of_calls, from_files, from_stations
     from ringless_server.inference.census.features import census_of_table
     from ringless_server.inference.census.report import write_report
+    from ringless_server.inference.todays_names import listener_of
     from ringless_shared.io.results import check_result
     from ringless_shared.io.tables import write_table
 
@@ -79,7 +79,7 @@ def census(
         counts, notes = census_of_table(features, csv, method)
     else:
         folder, opened = bundle_folder(study, bundle)
-        listener = Listener(folder)
+        listener = listener_of(folder, opened)
         if paths:
             entries = from_files(listener, paths, cropped, opened.zone if opened else None, date_order, skipped)
         else:

@@ -1,6 +1,7 @@
 """Birds' names, tags and particulars: merging, splitting, and dating a tag."""
 
 from collections.abc import Collection, Iterable, Mapping
+from copy import replace
 from datetime import date
 from itertools import pairwise
 
@@ -161,6 +162,18 @@ def _set_period(change: Change, period: TagPeriod, keep: bool = True) -> None:
     change.set(schema.tags, {"tag": period.tag, "first": period.first}, values)
 
 
+def _make_way(change: Change, period: TagPeriod, new: TagPeriod) -> None:
+    owner = change.names(period.individual)
+    if owner == change.names(new.individual):
+        if period.first != new.first:
+            _set_period(change, period, keep=False)
+    elif (died := change.names.particulars(owner).died) and period.first <= died < new.first:
+        _set_period(change, replace(period, last=died))
+    else:
+        until = "" if period.last == date.max else f" until {period.last}"
+        raise RinglessError(f"tag {new.tag} is {owner}'s{until}. Shorten its dates there, or split it off.")
+
+
 def give_tag(change: Change, bird: str, text: str, first: date | None = None, last: date | None = None) -> str:
     """For the days from `first` to `last`, both included. Giving it again with dates that overlap corrects them.
 
@@ -178,28 +191,14 @@ def give_tag(change: Change, bird: str, text: str, first: date | None = None, la
     with change.attempt():
         if not held and names(tag) == tag != bird:
             merge(change, tag, bird)
-        for period in held or [TagPeriod(tag, date.min, date.max, names(tag))]:
-            if period.first > new.last or period.last < new.first:
-                continue
-            owner = names(period.individual)
-            died = names.particulars(owner).died
-            if owner == bird:
-                _set_period(change, period, keep=False)
-            elif died and period.first <= died < new.first:
-                _set_period(change, TagPeriod(tag, period.first, died, period.individual))
-            else:
-                until = "" if period.last == date.max else f" until {period.last}"
-                raise RinglessError(f"tag {tag} is {owner}'s{until}. Shorten its dates there, or split it off.")
+        if names(tag) == bird:  # The dates then go with the tag, should it prove not to be this bird's.
+            new = replace(new, individual=tag)
+        for period in held or [TagPeriod(tag, date.min, date.max, tag)]:
+            if period.first <= new.last and period.last >= new.first:
+                _make_way(change, period, new)
         if first or last:
             _set_period(change, new)
     return tag
-
-
-def redate_tag(change: Change, period: TagPeriod, first: date | None, last: date | None) -> None:
-    """Other dates for one of a bird's tags, whether or not they overlap the old ones. None leaves that end open."""
-    with change.attempt():
-        _set_period(change, period, keep=False)
-        give_tag(change, period.individual, period.tag, first or date.min, last)
 
 
 def mark_test_tag(change: Change, text: str, is_test: bool = True) -> str:

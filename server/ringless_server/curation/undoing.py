@@ -92,15 +92,33 @@ def _roll_back(connection: Connection, stored: Iterator[_Stored]) -> None:
             _apply(connection, edit._replace(before=edit.after, after=edit.before))
 
 
-def _redo(connection: Connection, later: list[_Stored], old_names: dict[str, str]) -> None:
+def _path(connection: Connection, name: str) -> list[str]:
+    link = read_row(connection, schema.aliases, {"name": name})
+    return [name, *(_path(connection, link["individual"]) if link else [])]
+
+
+def _relinked(connection: Connection, edit: Edit, gone: set[str], renamed_back: bool) -> Edit | None:
+    """A later link as it must be now, or None if it is not needed.
+
+    Renaming a bird back turns its links round. A link that is `gone` must not come back reversed, and once a
+    rename back is undone, what was done to that name is done to the name that the bird has instead.
+    """
+    assert edit.after
+    name, individual = edit.after["name"], edit.after["individual"]
+    if renamed_back and edit.before is None:
+        name = _path(connection, name)[-1]
+    if individual in gone or name in _path(connection, individual):
+        return None
+    return edit._replace(key={"name": name}, after=edit.after | {"name": name})
+
+
+def _redo(connection: Connection, later: list[_Stored], old_names: dict[str, str], renamed_back: bool) -> None:
     never_linked, done = defaultdict[int, set[str]](set), []
     for change, turn, edit in later:
         edit = _renamed(edit, old_names)
-        # Renaming a bird back turns links round, and a link that is no longer there must not come back reversed.
-        link = edit.after if edit.table is schema.aliases else None
-        result = edit._replace(before=None, after=None)
-        if not (link and link["individual"] in {link["name"], *never_linked[change]}):
-            result = _apply(connection, edit)
+        is_link = edit.table is schema.aliases and edit.after
+        needed = _relinked(connection, edit, never_linked[change], renamed_back) if is_link else edit
+        result = _apply(connection, needed) if needed else edit._replace(before=None, after=None)
         if edit.table is schema.aliases and edit.after is None and result.before is None:
             never_linked[change].add(edit.key["name"])
         connection.execute(_edits.delete().where(_edits.c.change == change, _edits.c.turn == turn))
@@ -140,7 +158,9 @@ def take_back(study: Study, connection: Connection, number: int, old_names: dict
         old_names = {
             name: old for name, old in old_names.items() if name not in labelled and rolled_back.spelling(name) != name
         }
-    _redo(connection, later, old_names)
+    links = [edit for _, _, edit in _stored(connection, own, _edits.c.table_name == schema.aliases.name)]
+    unlinked = {edit.key["name"] for edit in links if edit.after is None}
+    _redo(connection, later, old_names, any(edit.after and edit.after["individual"] in unlinked for edit in links))
     if old_names:
         _pass_on(study, connection, number, old_names)
     if of_names:

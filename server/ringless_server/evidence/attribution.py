@@ -120,7 +120,9 @@ def _cut(
     on_perch = (perch.during(time, time) for time in times)
     presences = _spread(times, [own[0] if len({other.tag for other in own}) == 1 else None for own in on_perch])
     parts: list[Sighting] = []
-    for _, group in groupby(zip(whole.pictures, presences, strict=True), lambda pair: pair[1] and pair[1].tag):
+    for _, group in groupby(
+        zip(whole.pictures, presences, strict=True), lambda pair: pair[1] and (pair[1].tag, pair[1].by_tag)
+    ):
         pairs = list(group)
         labels = _spread([_time(picture) for picture, _ in pairs], [label_of(picture) for picture, _ in pairs])
         for label, same in groupby(zip(pairs, labels, strict=True), lambda item: item[1]):
@@ -157,6 +159,10 @@ def _match_the_rest(sightings: list[Sighting], perch: Timeline[Presence], identi
         nearest = identifier.identify(sighting.track.nearest, "model", identifier.day_of(sighting.start))
         for presence in perch.during(sighting.start, sighting.end, TAG_PRESENCE_SECONDS):
             bird, overlaps = presence.by_tag.bird, presence.start <= sighting.end and sighting.start <= presence.end
+            # Where the two only come close, a station's own picture must have been taken for that tag.
+            taken_for = {picture.tag for picture in sighting.pictures if picture.boot}
+            if not overlaps and taken_for and presence.tag not in taken_for:
+                continue
             named = (sighting.by_label or sighting.by_model).bird == bird and presence.by_tag.is_named
             pairs.append(((not named, not overlaps, nearest.bird != bird, sighting.track.score), sighting, presence))
     for (unnamed, apart, *_), sighting, presence in sorted(pairs, key=lambda pair: pair[0]):

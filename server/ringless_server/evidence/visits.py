@@ -54,9 +54,8 @@ class Visit:
 
 
 def believed(sources: Collection[Source], *evidence: Identity | None) -> Identity | None:
-    """The best of these that comes from one of the sources."""
-    found = [who for who in evidence if who and who.source in sources]
-    return min(found, key=lambda who: SOURCES.index(who.source)) if found else None
+    """The first that comes from one of the sources. A model's guess stays last even if a person has moved its day."""
+    return next((who for who in evidence if who and who.source in sources), None)
 
 
 def _by_clock(observed: Observations) -> dict[str | None, Observations]:

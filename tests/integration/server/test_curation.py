@@ -65,6 +65,7 @@ def api(any_study):
     report = {
         "sight": {
             "figures": {
+                "trained_on": {},
                 "calibration": {"threshold": 0.5},
                 "accuracy": {rate: {"hits": 0, "of": 0} for rate in ("named_rightly", "named_wrongly")},
             }

@@ -34,7 +34,8 @@ def _visits(study, name, station, day, pairs):
 
 def test_accuracy_is_kept_by_station_bird_and_day_and_drift_is_placed(any_study, ringless, tmp_path):
     rates = {"named_rightly": {"hits": 95, "of": 100}, "named_wrongly": {"hits": 0, "of": 100}}
-    report = {"sight": {"figures": {"trained_on": {TAG: 9, OTHER_TAG: 9}, "accuracy": rates}}}
+    figures = {"trained_on": {TAG: 9, OTHER_TAG: 9}, "calibration": {"threshold": 0.5}, "accuracy": rates}
+    report = {"sight": {"figures": figures}}
     folder = publish(any_study, bundle.Models(), {"report.json": json.dumps(report).encode()})
     here, well = ["--study", any_study.folder], [(TAG, TAG), (OTHER_TAG, OTHER_TAG)] * 15 + [(TAG, "unknown")]
     deploy(any_study, folder)
