@@ -15,6 +15,7 @@ from ringless_server.ingest.exchange import Exchange
 from ringless_server.study.certificates import fingerprint
 from ringless_server.study.folder import Study
 from ringless_server.web.app import make_app
+from ringless_server.web.command_forms import CommandForms
 from ringless_server.web.dashboard import Dashboard
 from ringless_shared.errors import RinglessError
 from ringless_shared.systemd import notify
@@ -36,7 +37,7 @@ def _certificate_and_key(study: Study) -> tuple[Path | None, Path | None]:
     return study.keys.certificate, study.keys.certificate_key
 
 
-async def serve(study: Study, with_broker: bool) -> None:
+async def serve(study: Study, with_broker: bool, commands: CommandForms) -> None:
     async with AsyncExitStack() as stack:
         try:
             stack.enter_context(FileLock(study.folder / "serve.lock", timeout=1))
@@ -53,7 +54,7 @@ async def serve(study: Study, with_broker: bool) -> None:
             await stack.enter_async_context(embedded_broker(study))
             log.info("Broker on port %d", study.settings.broker.port)
         log.info("Pages at %s://%s:%d/", "http" if pages.is_local else "https", pages.listen, port)
-        dashboard, (certificate, key) = Dashboard(study), _certificate_and_key(study)
+        dashboard, (certificate, key) = Dashboard(study, commands), _certificate_and_key(study)
         web = uvicorn.Server(
             uvicorn.Config(
                 make_app(dashboard),

@@ -2,7 +2,7 @@
 
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -73,11 +73,26 @@ def check(
 
 
 @user.command()
-def add(name: str, study: StudyFolder = None) -> None:
+def add(
+    name: str,
+    role: Annotated[
+        Literal["manager", "reviewer"] | None,
+        typer.Option(help="A reviewer only sees the pages and answers questions. Default: as before, or manager."),
+    ] = None,
+    study: StudyFolder = None,
+) -> None:
     """Make a person a password, or a new one."""
     from ringless_server.web.users import add_user
 
-    print(f"The password of {name.lower()} is {add_user(open_study(study), name)}\nIt is not shown again.")
+    print(f"The password of {name.lower()} is {add_user(open_study(study), name, role)}\nIt is not shown again.")
+
+
+@user.command("list")
+def list_users(study: StudyFolder = None) -> None:
+    """Show who may log in, and their roles."""
+    from ringless_server.web.users import all_users
+
+    print("\n".join(f"{name}  {role}" for name, role in all_users(open_study(study))) or "Nobody may log in yet.")
 
 
 @user.command()

@@ -73,12 +73,13 @@ def serve(
     """Run the broker, take in what stations send, send them bundles, and serve the pages."""
     import asyncio
 
+    from ringless_server.cli.forms import command_forms
     from ringless_server.serve import serve
 
     opened = open_study(study)
     opened.store.connect().close()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    asyncio.run(serve(opened, broker))
+    asyncio.run(serve(opened, broker, command_forms()))
 
 
 @app.command()

@@ -61,7 +61,14 @@ def outline(study: Study, change: Change, picture: str, boxes: list[Box]) -> Non
     within = [[min(max(0.0, value), float(side)) for value, side in zip(box, size, strict=True)] for box in boxes]
     if any(min(right - left, bottom - top) < 2 for left, top, right, bottom in within):
         raise RinglessError("a box is outside the picture, or under 2 pixels")
-    birds = [{"box": box, "polygons": [], "sure": True} for box in within]
+    # An imported outline keeps its polygons while its box is left alone, and so does a region marked as unsure.
+    saved = (change.get(schema.outlines, picture=picture, source="person") or {}).get("birds", [])
+    kept = {tuple(bird["box"]): bird for bird in saved}
+    birds = [
+        kept.get(tuple(box)) or {"box": inner, "polygons": [], "sure": True}
+        for box, inner in zip(boxes, within, strict=True)
+    ]
+    birds += [bird for bird in saved if not bird.get("sure", True) and bird not in birds]
     change.set(schema.outlines, {"picture": picture, "source": "person"}, {"birds": birds})
 
 

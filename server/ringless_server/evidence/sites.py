@@ -10,6 +10,7 @@ from sqlalchemy import select
 
 from ringless_server.db import schema
 from ringless_server.study.folder import Study
+from ringless_shared.errors import RinglessError
 from ringless_shared.settings.files import read_toml
 
 
@@ -37,8 +38,14 @@ class Sites:
                 site = Site(row.name, row.site or row.name, row.latitude, row.longitude, row.start or None, row.end)
                 self._sites[row.name].append(site)
         self._from_settings: dict[str, Site] = {}
+        self._damaged: dict[str, RinglessError] = {}
         for file in study.folder.glob("stations/*.toml"):
-            if {"latitude", "longitude"} <= set(settings := read_toml(file)):
+            try:
+                settings = read_toml(file)
+            except RinglessError as error:
+                self._damaged[file.stem] = error
+                continue
+            if {"latitude", "longitude"} <= set(settings):
                 self._from_settings[file.stem] = Site(file.stem, file.stem, settings["latitude"], settings["longitude"])
 
     @property
@@ -51,6 +58,8 @@ class Sites:
 
     def of(self, station: str) -> list[Site]:
         """In the order of their starts."""
+        if station in self._damaged:
+            raise self._damaged[station]
         stated, default = self.stated(station), self._from_settings.get(station)
         if default is None or (stated and stated[0].start is None):
             return stated

@@ -1,5 +1,6 @@
 """Telling a webhook, and any of Apprise's services, when an alert begins and when it ends."""
 
+import hashlib
 import json
 import logging
 import textwrap
@@ -10,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from http.client import HTTPException
 
+from apprise import Apprise, NotifyFormat
 from sqlalchemy import select
 
 from ringless_server.db import schema
@@ -58,9 +60,24 @@ def _post(url: str, message: Message) -> None:
         raise OSError(type(error).__name__) from None
 
 
+def _notify(service: Apprise, title: str, message: Message) -> None:
+    if not len(service):
+        raise OSError("Apprise knows no such address")
+    result = service.notify(message.text, title, body_format=NotifyFormat.TEXT, timeout=2 * _TIMEOUT_SECONDS)
+    if not result:
+        raise OSError("the service did not take the message")
+
+
 def destinations_of(study: Study) -> Iterator[Destination]:
-    if webhook := study.settings.alerts.webhook:
-        yield Destination("alerts.webhook", "", _LONGEST_POST, partial(_post, webhook))
+    settings, title = study.settings.alerts, _inert(f"Ringless: {study.folder.resolve().name}"[:60])
+    if settings.webhook:
+        yield Destination("alerts.webhook", "", _LONGEST_POST, partial(_post, settings.webhook))
+    for number, url in enumerate(settings.notify, 1):
+        service = Apprise(url)
+        # Some services have no title, and Apprise then puts it before the text.
+        longest = min([_LONGEST_POST, *(plugin.body_maxlen - len(title) - 4 for plugin in service)])
+        prefix = f"{hashlib.sha256(url.encode()).hexdigest()[:12]}|"
+        yield Destination(f"address {number} of alerts.notify", prefix, longest, partial(_notify, service, title))
 
 
 def _inert(text: str) -> str:

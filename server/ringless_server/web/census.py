@@ -136,6 +136,7 @@ def name(job: str, given: NameBird, dashboard: TheDashboard, author: Author) -> 
     known = dashboard.snapshot.overview.birds
     with dashboard.study.store.connect() as connection:
         bird = bird_named(Change(connection), given.individual, known)
-    count = name_cluster(dashboard.study, dashboard.jobs.folder(job) / _TABLE, given.number, bird, author).labelled
+    named = name_cluster(dashboard.study, dashboard.jobs.folder(job) / _TABLE, given.number, bird, author)
     dashboard.refresh()
-    return Done(text=f"Named {count} calls {bird}")
+    kept = f". {named.kept} others keep the name that a person gave them." if named.kept else ""
+    return Done(text=f"Named {named.labelled} calls {bird}{kept}")

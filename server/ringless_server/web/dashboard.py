@@ -22,8 +22,9 @@ from ringless_server.monitoring.alerts import Alert, rollout_alerts, station_ale
 from ringless_server.monitoring.digest import digest_days
 from ringless_server.monitoring.notifications import Notifier
 from ringless_server.monitoring.overview import Overview, StationTotals
-from ringless_server.registry.bundles import all_bundles
+from ringless_server.registry.bundles import all_bundles, damaged_bundles
 from ringless_server.study.folder import Study
+from ringless_server.web.command_forms import CommandForms
 from ringless_server.web.jobs import Jobs
 from ringless_server.web.reservations import Reservations
 from ringless_shared.errors import RinglessError
@@ -40,6 +41,7 @@ class StudySnapshot:
     """`accuracy` is by view, then by bundle, then by that view's key."""
 
     def __init__(self, study: Study) -> None:
+        self.taken_at = time.monotonic()
         with study.store.connect() as connection:
             stations, deployments = stations_of(connection), history(connection)
             self.overview, self.queue = Overview(connection), queue_sizes(connection)
@@ -72,8 +74,8 @@ def _noting(faults: list[str]) -> Iterator[None]:
 
 
 class Dashboard:
-    def __init__(self, study: Study) -> None:
-        self.study, self.jobs = study, Jobs(study)
+    def __init__(self, study: Study, commands: CommandForms | None = None) -> None:
+        self.study, self.jobs, self.commands = study, Jobs(study), commands or {}
         self.reservations, self.notifier = Reservations(), Notifier(study)
         self.acting = threading.Lock()
         """Held from checking that a form is not stale until it has been acted on, where no transaction spans both."""
@@ -81,8 +83,9 @@ class Dashboard:
         self._lock = threading.Lock()
         self._snapshot: StudySnapshot | None = None
         self._state: object = None
-        self._taken_at = self._cost = 0.0
+        self._cost = 0.0
         self._fault: str | None = None
+        self._damaged: dict[str, str] = {}
 
     @property
     def snapshot(self) -> StudySnapshot:
@@ -106,10 +109,11 @@ class Dashboard:
             with _noting(faults):
                 digest_days(self.study, 1 if self._snapshot else 3)
             with _noting(faults):
+                self._damaged = damaged_bundles(self.study)
                 began, state = time.monotonic(), self._state_now()
-                if self._snapshot is None or state != self._state or began - self._taken_at > _OLDEST_SECONDS:
+                if self._snapshot is None or state != self._state or began - self._snapshot.taken_at > _OLDEST_SECONDS:
                     self._snapshot = StudySnapshot(self.study)
-                    self._state, self._taken_at, self._cost = state, began, time.monotonic() - began
+                    self._state, self._cost = state, time.monotonic() - began
             self._fault = faults[0] if faults else None
             if self._snapshot is None:
                 raise RinglessError(f"the study cannot be summed up: {self._fault}")
@@ -131,6 +135,7 @@ class Dashboard:
             totals = snapshot.overview.stations.get(station.name) or StationTotals()
             alerts += station_alerts(self.study, station, totals, snapshot.miss_rates.get(station.name), now)
         of_study = {f"bundle {name}": " ".join(lines[:5]) for name, lines in snapshot.drift.items() if lines}
+        of_study |= {f"damaged bundle {name}": f"It cannot be used: {why}" for name, why in self._damaged.items()}
         if self._fault:
             of_study["totals"] = f"The counts on the pages are out of date, since summing up failed: {self._fault}"
         alerts += [Alert(station=None, about=about, text=text, urgent=False) for about, text in of_study.items()]

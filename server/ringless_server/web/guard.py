@@ -7,15 +7,19 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
-from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import PlainTextResponse, Response
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ringless_server.html_templates import templates
 from ringless_server.study.folder import Study
-from ringless_server.web.users import may_log_in
+from ringless_server.web.users import User, user_of_session, user_with_password
 from ringless_shared.settings.files import is_loopback
 
 MOST_BODY_BYTES = 1_000_000
+LOGIN, STATIC, UPLOADS = "/api/login", "/static/", "/api/uploads/"
+NEVER_KEEP = {"Cache-Control": "no-store"}
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; media-src 'self' data:; "
@@ -43,34 +47,53 @@ def _names_this_machine(host: str) -> bool:
     return False
 
 
+def session_cookie(study: Study) -> str:
+    """Browsers share cookies between ports, and one machine may serve several studies."""
+    return f"session-{study.settings.api_port}"
+
+
+def _ask_to_log_in(request: HTTPConnection) -> Response:
+    if not request.url.path.startswith("/api/"):
+        return HTMLResponse(templates.get_template("pages/login.html").render(study="Ringless"), 401, NEVER_KEEP)
+    # A browser would answer the challenge with a dialog of its own, and could then never be logged out.
+    challenge = (
+        {} if "sec-fetch-site" in request.headers else {"WWW-Authenticate": 'Basic realm="Ringless", charset="UTF-8"'}
+    )
+    return JSONResponse({"detail": "you are not logged in", "stale": True}, 401, challenge)
+
+
 class Guard:
-    """It puts the name of whoever is asking in the request's state, as `user`."""
+    """It puts whoever is asking in the request's state, as `user`."""
 
     def __init__(self, app: ASGIApp, study: Study) -> None:
         self._app, self._study = app, study
 
-    def _user(self, headers: Headers) -> str | None:
+    def _user(self, request: HTTPConnection) -> User | None:
         if self._study.settings.web.is_local:
-            return getpass.getuser()
-        scheme, _, token = headers.get("authorization", "").partition(" ")
+            return User(getpass.getuser(), "manager")
+        session = request.cookies.get(session_cookie(self._study))
+        if session and (user := user_of_session(self._study, session)):
+            return user
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
         with suppress(ValueError):
             name, _, password = base64.b64decode(token).decode().partition(":")
-            if scheme.lower() == "basic" and may_log_in(self._study, name, password):
-                return name.lower()
+            return user_with_password(self._study, name, password) if scheme.lower() == "basic" else None
         return None
 
     async def _refusal(self, scope: Scope) -> Response | None:
-        headers = Headers(scope=scope)
+        request = HTTPConnection(scope)
+        headers, path = request.headers, scope["path"]
         if self._study.settings.web.is_local and not _names_this_machine(headers.get("host", "")):
             return PlainTextResponse("Use 127.0.0.1 or localhost in the address.", 400)
         if is_cross_site(scope["method"], headers):
             return PlainTextResponse("Other sites may not use this one.", 403)
-        if (user := await run_in_threadpool(self._user, headers)) is None:
-            challenge = {"WWW-Authenticate": 'Basic realm="Ringless", charset="UTF-8"'}
-            return PlainTextResponse("Log in. `ringless user add NAME` makes a password.", 401, challenge)
-        if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > MOST_BODY_BYTES:
+        if path != LOGIN and not path.startswith(STATIC):
+            if (user := await run_in_threadpool(self._user, request)) is None:
+                return _ask_to_log_in(request)
+            request.state.user = user
+        too_long = int(headers.get("content-length", 0)) > MOST_BODY_BYTES and not path.startswith(UPLOADS)
+        if too_long or "transfer-encoding" in headers:
             return PlainTextResponse(f"A request states its length, of {MOST_BODY_BYTES} bytes at most.", 413)
-        scope.setdefault("state", {})["user"] = user
         return None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -19,7 +20,7 @@ from ringless_server.web import job_runner
 from ringless_shared.errors import HeldBack, RinglessError
 from ringless_shared.io import durable
 
-type Kind = Literal["retrain", "census", "strangers", "suggest", "import", "export", "backup"]
+type Kind = Literal["retrain", "census", "strangers", "suggest", "import", "export", "reidentify", "backup"]
 
 _SHOWN_BYTES = 20_000
 
@@ -94,7 +95,9 @@ class Jobs:
         for name in self._names(kind)[keep:]:
             shutil.rmtree(self._study.folder / "jobs" / name, ignore_errors=True)
 
-    def start(self, kind: Kind, arguments: list[str], author: str, text: str) -> Job:
+    def start(
+        self, kind: Kind, arguments: list[str], author: str, text: str, afterwards: Callable[[Job], None] | None = None
+    ) -> Job:
         """It runs in its folder, so a file that `arguments` name goes there."""
         with self._lock:
             if (other := self.newest(kind)) and other.state == "running":
@@ -128,5 +131,11 @@ class Jobs:
                 arguments=arguments,
             )
             durable.write(folder / "job.json", job.model_dump_json().encode())
-        threading.Thread(target=process.wait, daemon=True).start()  # Or it would linger as a zombie.
+
+        def watch() -> None:
+            process.wait()  # Or it would linger as a zombie.
+            if afterwards:
+                afterwards(self.get(job.name, with_output=False))
+
+        threading.Thread(target=watch, daemon=True).start()
         return job

@@ -11,6 +11,8 @@ from pydantic import BaseModel
 
 from ringless_server.html_templates import templates
 from ringless_server.web.dashboard import Dashboard
+from ringless_server.web.guard import NEVER_KEEP
+from ringless_server.web.users import User
 from ringless_shared.errors import RinglessError
 
 
@@ -18,15 +20,28 @@ async def _dashboard(request: Request) -> Dashboard:
     return request.app.state.dashboard
 
 
-async def _author(request: Request) -> str:
+class Forbidden(RinglessError):
+    """For someone whose role does not allow it."""
+
+
+async def _visitor(request: Request) -> User:
     """With no login, people who share a machine say who they are: a page in a header, and otherwise in a cookie."""
-    in_tab = unquote(request.headers.get("x-ringless-author", ""))
-    if not request.app.state.dashboard.study.settings.web.is_local:
-        if request.method == "POST" and in_tab and in_tab != request.state.user:
-            raise RinglessError(f"this page is {in_tab}'s, and {request.state.user} has logged in since. Reload it.")
-        return request.state.user
-    given = in_tab or unquote(request.cookies.get("author", ""))
-    return "".join(filter(str.isprintable, given)).strip()[:60] or request.state.user
+    user, in_tab = request.state.user, unquote(request.headers.get("x-ringless-author", ""))
+    if request.app.state.dashboard.study.settings.web.is_local:
+        given = in_tab or unquote(request.cookies.get("author", ""))
+        return user._replace(name="".join(filter(str.isprintable, given)).strip()[:60] or user.name)
+    if request.method == "POST" and in_tab and in_tab != user.name:
+        raise RinglessError(f"this page is {in_tab}'s, and {user.name} has logged in since. Reload it.")
+    return user
+
+
+Visitor = Annotated[User, Depends(_visitor)]
+
+
+async def _manager(visitor: Visitor) -> str:
+    if visitor.role != "manager":
+        raise Forbidden(f"only a manager may do that, and {visitor.name} is a {visitor.role}")
+    return visitor.name
 
 
 async def _browser(request: Request) -> str | None:
@@ -37,7 +52,9 @@ async def _browser(request: Request) -> str | None:
 
 
 TheDashboard = Annotated[Dashboard, Depends(_dashboard)]
-Author = Annotated[str, Depends(_author)]
+Author = Annotated[str, Depends(_manager)]
+"""The name of a manager. A route that reviewers may use takes a `Visitor`."""
+
 Browser = Annotated[str | None, Depends(_browser)]
 
 
@@ -48,17 +65,19 @@ class Done(BaseModel):
     change: int | None = None
     page: str | None = None
     link: str | None = None
+    job: str | None = None
+    """The name of the job that was started."""
 
 
-def render(dashboard: Dashboard, template: str, author: str, view: object, status: int = 200) -> HTMLResponse:
+def render(dashboard: Dashboard, template: str, visitor: User, view: object, status: int = 200) -> HTMLResponse:
     def when(utc: float | None, pattern: str = "%Y-%m-%d %H:%M") -> str:
         return dashboard.study.local(utc).strftime(pattern) if utc else "never"
 
     facts = {
         "study": dashboard.study.folder.resolve().name,
         "local": dashboard.study.settings.web.is_local,
-        "author": author,
-        "manages": True,
+        "author": visitor.name,
+        "manages": visitor.role == "manager",
     }
     return HTMLResponse(
         templates.get_template(f"pages/{template}.html").render(view=view, when=when, template=template, **facts),
@@ -72,12 +91,12 @@ def page[View: Callable[..., BaseModel]](
     def register(view: View) -> View:
         @router.get(path or f"/{name}", include_in_schema=False)
         def as_html(
-            dashboard: TheDashboard, author: Author, browser: Browser, content: Annotated[BaseModel, Depends(view)]
+            dashboard: TheDashboard, visitor: Visitor, browser: Browser, content: Annotated[BaseModel, Depends(view)]
         ) -> HTMLResponse:
-            response = render(dashboard, name, author, content)
+            response = render(dashboard, name, visitor, content)
             response.set_cookie("browser", str(browser), httponly=True)
             # Otherwise the Back button would show an old state.
-            response.headers["Cache-Control"] = "no-store"
+            response.headers.update(NEVER_KEEP)
             return response
 
         router.get(f"/api/{name}")(view)

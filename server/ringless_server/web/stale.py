@@ -1,13 +1,19 @@
 """A page acts on what it showed: a form carries the facts that it was drawn from, and is refused if they change."""
 
 from collections.abc import Mapping
+from datetime import date
+from typing import Annotated
 
-from pydantic import ConfigDict, JsonValue
+from pydantic import BeforeValidator, ConfigDict, JsonValue
 
 from ringless_shared.errors import RinglessError
 from ringless_shared.frozen import Frozen
 
 type Facts = Mapping[str, JsonValue]
+
+
+OptionalDay = Annotated[date | None, BeforeValidator(lambda given: given or None)]
+"""A form sends an empty date as empty text."""
 
 
 class Stale(RinglessError):

@@ -1,26 +1,23 @@
 """What can be done to a bird."""
 
 from datetime import date
-from typing import Annotated
 from urllib.parse import urlencode
 
 from fastapi import APIRouter
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, Field
 
 from ringless_server.curation import birds as curation
 from ringless_server.curation.changes import Change
 from ringless_server.evidence.names import Names
 from ringless_server.web.dashboard import Dashboard
 from ringless_server.web.routing import Author, Done, TheDashboard, page
-from ringless_server.web.stale import Body, FromPage, refuse_if_stale
+from ringless_server.web.stale import Body, FromPage, OptionalDay, refuse_if_stale
 from ringless_server.web.views.birds import Bird, facts_of
 from ringless_server.web.views.birds import bird as bird_page
 from ringless_shared.errors import RinglessError
 from ringless_shared.records import Name
 
 router = APIRouter(tags=["birds"])
-
-Day = Annotated[date | None, BeforeValidator(lambda given: given or None)]
 
 
 class OfBird(FromPage):
@@ -34,8 +31,8 @@ class Particulars(OfBird):
     sex: str | None = Field(None, max_length=200)
     species: str | None = Field(None, max_length=200)
     notes: str | None = Field(None, max_length=2000)
-    ringed: Day = None
-    died: Day = None
+    ringed: OptionalDay = None
+    died: OptionalDay = None
 
 
 class Merge(OfBird):
@@ -50,8 +47,8 @@ class NewTag(OfBird):
     """With `replaces`, the dates are those of the bird's tag of that number, counted from 0 as its page lists them."""
 
     tag: Name
-    first: Day = None
-    last: Day = None
+    first: OptionalDay = None
+    last: OptionalDay = None
     replaces: int | None = Field(None, ge=0)
 
 

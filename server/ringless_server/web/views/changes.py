@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from datetime import date
 from typing import Annotated, NamedTuple
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Path, Query
 from pydantic import BaseModel
+from sqlalchemy import select
 
 from ringless_server.curation import changes as record
 from ringless_server.curation.edits import Edit
 from ringless_server.db import schema
 from ringless_server.db.store import Values
 from ringless_server.study.folder import Study
-from ringless_server.web.routing import Author, Done, TheDashboard, page
+from ringless_server.web.routing import Done, Forbidden, TheDashboard, Visitor, page
 from ringless_server.web.stale import as_words
 
 router = APIRouter(tags=["changes"])
@@ -114,8 +115,16 @@ def changes(dashboard: TheDashboard, before: Annotated[int | None, Query(ge=1, l
 
 
 @router.post("/api/changes/{number}/undo")
-def undo(number: int, dashboard: TheDashboard, author: Author) -> Done:
-    """Take a change back."""
-    text = record.undo(dashboard.study, number, author)
+def undo(number: Annotated[int, Path(ge=0, lt=2**31)], dashboard: TheDashboard, visitor: Visitor) -> Done:
+    """Take a change back. A reviewer can take back only their own answers."""
+    if visitor.role != "manager":
+        with dashboard.study.store.connect() as connection:
+            made_by = connection.scalar(select(schema.changes.c.author).where(schema.changes.c.number == number))
+            answered = select(schema.edits.c.turn).where(
+                schema.edits.c.change == number, schema.edits.c.table_name == schema.reviewed.name
+            )
+            if made_by != visitor.name or connection.scalar(answered) is None:
+                raise Forbidden("a reviewer can undo only their own answers")
+    text = record.undo(dashboard.study, number, visitor.name)
     dashboard.refresh()
     return Done(text=f"Undid: {text}")

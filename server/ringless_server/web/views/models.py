@@ -15,8 +15,17 @@ from ringless_server.fleet.deployments import Deployment, history, line_of, ran_
 from ringless_server.fleet.roster import EVERYONE, Station, stations_of
 from ringless_server.monitoring.alerts import Alert
 from ringless_server.monitoring.status import bundle_state
-from ringless_server.registry.bundles import all_bundles, created, group_of, models_of, validation_of
+from ringless_server.registry.bundles import (
+    all_bundles,
+    created,
+    damaged_bundles,
+    group_of,
+    models_of,
+    trained_in,
+    validation_of,
+)
 from ringless_server.registry.decision import read_decision
+from ringless_server.registry.summary import summary_of
 from ringless_server.registry.withdrawals import taken_back
 from ringless_server.web.dashboard import Dashboard
 from ringless_server.web.jobs import Job
@@ -40,11 +49,16 @@ class Accuracy(BaseModel):
 
 
 class Bundle(BaseModel):
-    """`validation` is the share of held-out pictures that it named rightly."""
+    """It `trained` some of its `models`, and took the rest from its `parent`.
+
+    `validation` is the share of held-out pictures that it named rightly, if that was measured for this bundle.
+    """
 
     name: str
     created: float
     models: list[str]
+    trained: list[str]
+    parent: str | None
     group: str
     validation: float | None
     live: Accuracy | None
@@ -88,6 +102,8 @@ def _folder(dashboard: Dashboard, name: str) -> Path:
     for folder in all_bundles(dashboard.study):
         if folder.name == name:
             return folder
+    if why := damaged_bundles(dashboard.study).get(name):
+        raise RinglessError(f"bundle {name} is damaged: {why}")
     raise RinglessError(f"there is no bundle {name}")
 
 
@@ -147,17 +163,17 @@ def models(dashboard: TheDashboard, bundle: str | None = None) -> Models:
     folders, listed = all_bundles(dashboard.study)[::-1], []
     deployed = {rollout.bundle for rollout in rollouts}
     for folder in folders[:_BUNDLES_SHOWN] + [older for older in folders[_BUNDLES_SHOWN:] if older.name in deployed]:
-        decision, live = (
-            read_decision(folder),
-            dashboard.snapshot.accuracy["bundle"].get(folder.name, {}).get(folder.name),
-        )
+        live = dashboard.snapshot.accuracy["bundle"].get(folder.name, {}).get(folder.name)
+        trained, decision = trained_in(folder), read_decision(folder)
         listed.append(
             Bundle(
                 name=folder.name,
                 created=created(folder),
                 models=models_of(folder),
+                trained=trained,
+                parent=summary_of(folder).parent,
                 group=group_of(folder),
-                validation=Tally(validation_of(folder)).share("right"),
+                validation=Tally(validation_of(folder)).share("right") if "sight" in trained else None,
                 live=_accuracy(folder.name, live) if live and live.known else None,
                 gate=decision.outcome if decision else None,
                 remark=withdrawn.get(folder.name) or (decision.summary if decision else None),

@@ -20,7 +20,7 @@ from ringless_server.registry.bundles import newest_bundle
 from ringless_server.web.dashboard import Dashboard
 from ringless_server.web.jobs import Job
 from ringless_server.web.reservations import GivenAnswer
-from ringless_server.web.routing import Author, Browser, Done, TheDashboard, page
+from ringless_server.web.routing import Author, Browser, Done, TheDashboard, Visitor, page
 from ringless_server.web.stale import Stale
 from ringless_server.web.views.birds import Portrait, Song, spaced
 from ringless_shared.errors import RinglessError
@@ -151,8 +151,9 @@ def _too_late(dashboard: Dashboard, question: str, given: curation.Answer, autho
 
 
 @router.post("/api/review/{question}")
-def answer(question: str, given: curation.Answer, dashboard: TheDashboard, author: Author) -> Done:
+def answer(question: str, given: curation.Answer, dashboard: TheDashboard, visitor: Visitor) -> Done:
     """Answer a question. The next retrain uses the answer."""
+    author = visitor.name
     with dashboard.changing(author, wait=False) as change:
         questions = schema.doubts.c
         is_asked = change.connection.scalar(select(questions.id).where(questions.id == question))
@@ -161,7 +162,8 @@ def answer(question: str, given: curation.Answer, dashboard: TheDashboard, autho
             dashboard.reservations.answered(question, GivenAnswer(author, given, change.text))
     if not is_open:
         raise _too_late(dashboard, question, given, author)
-    return Done(text=change.text, change=change.number)
+    link = None if given.boxes is None else f"/picture?id={question}"
+    return Done(text=change.text, change=change.number, link=link)
 
 
 @router.post("/api/strangers")

@@ -11,12 +11,14 @@ from pydantic import BaseModel, ConfigDict, JsonValue
 from ringless_server.curation.changes import note
 from ringless_server.fleet.credentials import renew_station, revoke_station, set_group
 from ringless_server.fleet.deployments import history
+from ringless_server.fleet.label import write_label
 from ringless_server.fleet.new_station import NewStation, create_station
 from ringless_server.fleet.orders import change_settings
 from ringless_server.fleet.roster import Station, station_called, stations_of
 from ringless_server.fleet.station_settings import card_file, card_settings, read_setting, standing_changes
 from ringless_server.monitoring.alerts import Alert
 from ringless_server.web.dashboard import Dashboard
+from ringless_server.web.guard import NEVER_KEEP
 from ringless_server.web.routing import Author, Done, TheDashboard, page
 from ringless_server.web.stale import FromPage, refuse_if_stale
 from ringless_server.web.views.stations import StationCard, card_of
@@ -144,8 +146,13 @@ def file(name: str, dashboard: TheDashboard, _: Author) -> FileResponse:
     """The settings file for the station's card. It holds the station's password."""
     if not (path := card_file(dashboard.study, _station(dashboard, name).name)).exists():
         raise RinglessError(f"the file of {name} is no longer in the study. Renew the station to make another.")
-    headers = {"Cache-Control": "no-store"}
-    return FileResponse(path, filename=path.name, media_type="application/toml", headers=headers)
+    return FileResponse(path, filename=path.name, media_type="application/toml", headers=NEVER_KEEP)
+
+
+@router.get("/api/stations/{name}/label", response_class=FileResponse)
+def label(name: str, dashboard: TheDashboard, _: Author) -> FileResponse:
+    """The label for the station's box, as a page to print. It holds the password of its set-up page."""
+    return FileResponse(write_label(card_file(dashboard.study, _station(dashboard, name).name)), headers=NEVER_KEEP)
 
 
 @router.post("/api/stations/{name}/settings")

@@ -9,6 +9,7 @@ import pytest
 import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
+from ringless_server.cli.forms import command_forms
 from ringless_server.web.app import make_app
 from ringless_server.web.dashboard import Dashboard
 
@@ -26,7 +27,7 @@ class Site:
     """Any script error, broken link, unexpected dialog or request to another host fails the test."""
 
     def __init__(self, study, chromium, stack):
-        self.dashboard, self.problems, self.confirmed = Dashboard(study), [], []
+        self.dashboard, self.problems, self.confirmed = Dashboard(study, command_forms()), [], []
         self._chromium, self._stack = chromium, stack
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -69,6 +69,7 @@ def test_a_tag_is_dated_and_changes_shows_old_and_new_values(study, serve):
     page.get_by_label("Last day").first.fill("2025-05-02")
     press(page, "Change the dates")
     expect(page.locator("dl")).to_contain_text(f"{TAG} until 2025-05-02")
+    expect(page.locator("dl")).to_contain_text("2 visits")
     for sex in ("f", "m"):
         _save(page, Sex=sex)
         expect(page.locator("dl")).to_contain_text("Sexfemale" if sex == "f" else "Sexmale")

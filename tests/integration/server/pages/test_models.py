@@ -1,12 +1,20 @@
+import json
+
 from playwright.sync_api import expect
 
 from ringless_server.db import schema
 from ringless_server.demo.season import tag_of
 from ringless_server.evidence.visit_tags import mark_all_visits
+from ringless_server.fleet.credentials import add_station
 from ringless_server.fleet.deployments import deploy, deployed
+from ringless_server.fleet.rollout import Rollout
+from ringless_server.fleet.roster import stations_of
+from ringless_server.ingest import storing
 from ringless_server.registry.bundles import choose_bundle
+from ringless_server.web.jobs import Jobs
 from ringless_shared.protocol.bundle import Models
-from scaffold import a_visit, altered, publish
+from ringless_shared.protocol.messages import Refusal
+from scaffold import a_heartbeat, a_visit, altered, publish, rows
 
 from .checks import fits_and_is_labelled, press, says
 
@@ -29,6 +37,9 @@ def test_retraining_deploying_and_rolling_back(trained, serve):
     expect(page.locator(".badge", has_text="running")).to_be_visible()
     expect(page.locator(".badge", has_text="done")).to_be_visible(timeout=120_000)
     expect(page.get_by_label("Its output")).to_contain_text("Nothing is new")
+    # The newest bundle was rolled back, so the gate keeps it in. A server that has restarted knows that too.
+    expect(page.locator(".badge", has_text="failed")).to_have_count(0)
+    assert Jobs(trained).newest("retrain").state == "done"
     page.get_by_role("link", name=f"The report of {first}").click()
     expect(page.get_by_role("heading", name="Sight model")).to_be_visible()
     assert deployed(trained) == first
@@ -52,3 +63,29 @@ def test_a_stale_page_deploys_and_rolls_back_nothing_and_an_open_one_follows(stu
     says(bob, f"Deployed {third}")
     site.wait_a_minute(ann)
     expect(ann.get_by_text(f"{third} is deployed")).to_be_visible()
+
+
+def test_a_damaged_bundle_a_refusal_and_an_inherited_model_are_shown_as_what_they_are(trained, serve):
+    first = deploy(trained, choose_bundle(trained, None), at_once=True)
+    report = json.loads((trained.bundles / first / "report.json").read_bytes())
+    report["parent"], report["finder"]["fingerprint"] = first, "another"
+    second = altered(trained, first, report_json=json.dumps(report).encode())
+    (trained.bundles / "0009-abcdef").mkdir()
+    add_station(trained, "oak")
+    storing.store_heartbeat(trained, "oak", a_heartbeat(running=first))
+    deploy(trained, second)
+    for refusal in (Refusal(bundle=second.name, reason="it is too slow"), None):
+        with trained.store.connect() as connection:
+            Rollout(trained).review(stations_of(connection))
+        storing.store_heartbeat(
+            trained, "oak", a_heartbeat(refusal=refusal, serial=rows(trained, schema.stations)[0].serial)
+        )
+    page = serve(trained).browser("models")
+    fits_and_is_labelled(page)
+    expect(page.locator(f"#bundle-{first}")).to_contain_text("of validation pictures rightly")
+    expect(page.locator(f"#bundle-{second.name}")).to_contain_text(f"trained finder; kept sight from {first}")
+    expect(page.locator(f"#bundle-{second.name}")).not_to_contain_text("%")
+    for path in ("models", ""):
+        page.goto(path)
+        expect(page.locator(".alerts")).to_contain_text("its canary oak refused it: it is too slow")
+        expect(page.locator(".alerts")).to_contain_text("damaged bundle 0009-abcdef")

@@ -87,7 +87,7 @@ def test_two_reviewers_get_different_questions_and_two_tabs_keep_their_authors_a
     assert {row.individual for row in rows(study, schema.labels)} == {TAG}
 
 
-def test_boxes_are_drawn_dragged_and_sized(study, serve):
+def test_boxes_are_drawn_dragged_sized_and_seen_again(study, serve):
     a_visit(study, "oak", 300, said="unknown", tag=TAG, pictures=1, birds=0)
     page = serve(study).browser("review")
     expect(page.locator("form.boxes[data-ready]")).to_be_visible()
@@ -100,6 +100,15 @@ def test_boxes_are_drawn_dragged_and_sized(study, serve):
     drawn, added = (bird["box"] for bird in rows(study, schema.outlines)[0].birds)
     assert [edge * scale for edge in drawn] == pytest.approx([40, 30, 160, 150], abs=2)
     assert added[0] == pytest.approx(0.37 * 48)
+    page.get_by_role("link", name="Show", exact=True).click()
+    expect(page.locator(".canvas div")).to_have_count(2)
+    fits_and_is_labelled(page)
+    for key in ("b", "d", "1"):
+        page.keyboard.press(key)
+    says(page, "Corrected")
+    assert [bird["box"] for bird in rows(study, schema.outlines)[0].birds] == [added]
+    fits_and_is_labelled(page, "boxes")
+    expect(page.locator(".card")).to_contain_text("1 box")
 
 
 def test_a_stranger_is_named_beside_candidates_that_are_cut_to_the_bird(trained, serve):
@@ -117,7 +126,12 @@ def test_a_stranger_is_named_beside_candidates_that_are_cut_to_the_bird(trained,
     assert len(widths) >= 4
     for address, width in widths:  # With two birds in a picture, nothing says which is the candidate.
         assert width == pytest.approx(5 / 3 if any(key in address for key in crowded) else 1, abs=0.05)
-    page.get_by_role("checkbox").first.uncheck()
+    for visit in page.get_by_role("checkbox").all():
+        visit.uncheck()
+    _type(page, "1")
+    says(page, "Not done")
+    for visit in page.get_by_role("checkbox").all()[1:]:
+        visit.check()
     _type(page, "n", *"Ada", "Enter")
     says(page, "Named 2 visits Ada")
     assert [row.individual for row in rows(trained, schema.labels) if row.source == "person"] == ["Ada"] * 4
