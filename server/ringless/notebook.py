@@ -19,6 +19,7 @@ from ringless_server.inference.identify_calls import call_identifier
 from ringless_server.inference.tabulate import tabulate
 from ringless_server.inference.todays_names import listener_of, recogniser_of
 from ringless_server.registry.bundles import choose_bundle
+from ringless_server.registry.summary import summary_of
 from ringless_server.study import folder as study
 from ringless_shared.errors import RinglessError
 
@@ -67,7 +68,8 @@ class Study:
         """Pictures, videos, sound, or folders of them."""
         folder, skipped = self._bundle(bundle), list[str]()
         recogniser, listener = recogniser_of(folder, self._study), listener_of(folder, self._study)
-        readers = [bird_identifier(recogniser, cropped), call_identifier(listener, cropped)]
+        summary = summary_of(folder)
+        readers = [bird_identifier(recogniser, cropped, summary=summary), call_identifier(listener, cropped, summary)]
         header, rows, _ = tabulate(_paths(paths), readers, skipped)
         frame = pd.DataFrame(rows, columns=header)
         _warn_of(skipped)

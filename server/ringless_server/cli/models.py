@@ -58,16 +58,15 @@ def identify(
     study: StudyFolder = None,
 ) -> None:
     """Write who each bird is: a row per bird in a picture, per visit in a video, and per call in sound."""
-    from ringless_models.sound.listener import Listener
-    from ringless_models.vision.recogniser import Recogniser
     from ringless_server.inference.identify import bird_identifier
     from ringless_server.inference.identify_calls import call_identifier
+    from ringless_server.inference.todays_names import listener_of, recogniser_of
     from ringless_server.registry.summary import summary_of
 
-    folder, _ = bundle_folder(study, bundle)
+    folder, opened = bundle_folder(study, bundle)
     summary = summary_of(folder)
     readers = [
-        bird_identifier(Recogniser(folder), cropped, gap, annotate, summary),
-        call_identifier(Listener(folder), cropped, summary),
+        bird_identifier(recogniser_of(folder, opened), cropped, gap, annotate, summary),
+        call_identifier(listener_of(folder, opened), cropped, summary),
     ]
     _write(paths, csv, readers)

@@ -9,10 +9,11 @@ import pytest
 from ringless_server.curation import birds
 from ringless_server.curation.changes import changing
 from ringless_server.datasets.sight import labelled_pictures
+from ringless_server.demo.season import tag_of
 from ringless_server.exports import tables
 from ringless_server.exports.export_filter import choose
 from ringless_shared.errors import RinglessError
-from scaffold import OTHER_TAG, TAG, a_read, a_visit, send
+from scaffold import OTHER_TAG, TAG, a_read, a_visit, send, table
 
 DAY = 86_400
 
@@ -106,3 +107,17 @@ def test_a_split_takes_back_all_that_the_merge_brought(study):
     with changing(study) as change:
         birds.split_off_name(change, "Bea", "Ada")
     assert list(tables.birds(choose(study)).rows) == before
+
+
+def test_identify_and_census_follow_a_rename(trained, heard, seasons, ringless, tmp_path):
+    calls = heard.media / "_imported/calls/male-1"
+    for study, bird, command in (
+        (trained, tag_of(1), ["identify", seasons / "later"]),
+        (heard, "male-1", ["identify", calls, "--cropped"]),
+        (heard, "Ada", ["census", calls, "--cropped"]),
+    ):
+        with changing(study) as change:
+            name = birds.rename(change, bird, "Bea" if bird == "Ada" else "Ada")
+        ringless(*command, "--csv", tmp_path / "out.csv", "--study", study.folder)
+        named = {row["individual"] for row in table(tmp_path / "out.csv")}
+        assert name in named and bird not in named

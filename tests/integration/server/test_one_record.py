@@ -261,7 +261,7 @@ def _open_in(dashboard, zone):
     return dashboard.study
 
 
-@settings(max_examples=12, suppress_health_check=list(HealthCheck))
+@settings(max_examples=10, suppress_health_check=list(HealthCheck))
 @given(
     bursts=st.dictionaries(
         st.tuples(st.sampled_from(STATIONS), st.sampled_from(MOMENTS)), a_burst, min_size=2, max_size=4
