@@ -125,7 +125,7 @@ class _ReadsImport:
         sources = self._name_stations(log, spellings)
         for part in log.parts():  # Whatever is wrong with its times is said before any are stored.
             log.clock.times(part.rows)
-        found = earlier_imports(run.connection, log, self._spellings.values())
+        found = earlier_imports(run.connection, log, self._spellings.values()) if self._spellings else []
         for earlier in [earlier for earlier in found if self._is_a_correction(log, earlier, sources[earlier.station])]:
             self._take_away(log, earlier)
         unshared = self.counts.unshared

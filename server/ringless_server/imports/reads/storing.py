@@ -109,6 +109,13 @@ def _insert(change: Change, log: ParsedLog, part: Part, ids: pa.Array, utc: np.n
     write(order[whole:], 1)
 
 
+def _on_each_day(utc: np.ndarray) -> list[float]:
+    """A few of these times, with at least one on each local day: the first and last of each twelve hours."""
+    ordered = np.sort(utc)
+    breaks = np.flatnonzero(np.diff(ordered // (12 * 3600)))
+    return ordered[np.concatenate([[0, -1], breaks, breaks + 1])].tolist()
+
+
 def _store_part(run: ImportRun, log: ParsedLog, part: Part, any_held: bool, counts: ReadCounts) -> None:
     times, ids = log.clock.times(part.rows), read_ids(part.station, part.marks(log.clock.midnights))
     utc, believed = times.utc, part.rows["trusted"] & ~times.held_apart
@@ -129,9 +136,7 @@ def _store_part(run: ImportRun, log: ParsedLog, part: Part, any_held: bool, coun
         with run.step(bulk=True) as change:
             replace_reads(change.connection, change.number, run.study.zone, ids.filter(moved).to_pylist())
             _insert(change, log, part.only(written), ids.take(written), utc[written], believed[written])
-            touch_reads(
-                change.connection, run.study.zone, part.station, (900 * np.unique(utc[written] // 900)).tolist()
-            )
+            touch_reads(change.connection, run.study.zone, part.station, _on_each_day(utc[written]))
     if (shared := utc[~(new | moved)]).size:
         run.shared_reads.append((part.station, float(shared.min()), float(shared.max())))
     counts.added += int(new.sum())
