@@ -3,7 +3,7 @@
 Slow steps are cached in `.work/`. Delete a row's folder there to run it again.
 """
 
-from benchmarks.accuracy import cattle, features, feeder, kiwi, kiwinet, ovenbird, pictures
+from benchmarks.accuracy import cattle, census_checks, features, feeder, finch, kiwi, kiwinet, ovenbird, pictures
 from benchmarks.harness import run_rows
 from benchmarks.speed import retraining
 
@@ -18,7 +18,10 @@ run_rows(
         "feeder-bare": feeder.bare,
         "roroa": features.roroa,
         "call-features": features.call_features,
+        "finch-calls": finch.finch_calls,
         "ovenbird": ovenbird.ovenbird,
+        "census-intervals": census_checks.intervals,
+        "many-voices": census_checks.many_voices,
         "ovenbird-warm-starts": retraining.ovenbird_warm_starts,
         "kiwinet": kiwinet.short_run,
         "kiwi-nights": kiwi.kiwi_nights,

@@ -1,5 +1,6 @@
 """What the checks of the voice model share: the commands' answers, and the rivals that train no network."""
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -55,4 +56,5 @@ def best_classifier(features: np.ndarray, classes: np.ndarray, groups: np.ndarra
     models = [LinearDiscriminantAnalysis("lsqr", shrinkage) for shrinkage in (0.01, 0.03, 0.1, 0.3)]
     pipeline = Pipeline([("scale", StandardScaler()), ("model", KNeighborsClassifier(1))])
     search = GridSearchCV(pipeline, {"model": [*models, KNeighborsClassifier(1)]}, cv=GroupKFold(5))
-    return search.fit(features, classes, groups=groups)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # A fold may leave a class one call.
+        return search.fit(features, classes, groups=groups)
