@@ -38,7 +38,7 @@ def _embedded(study: Study, table: Path, kind: str | None) -> tuple[np.ndarray, 
     listener, rows = Listener(choose_bundle(study, None)), [row for row in read_csv(table) if row.get("kind") == kind]
     kind = kind or next(iter(listener.voices))
     embeddings = np.stack([listener.voices[kind].embed(read_clip(table.parent / row["file"])) for row in rows])
-    return listener.galleries[kind].looks(embeddings), np.array([row["individual"] for row in rows])
+    return listener.galleries[kind].project(embeddings), np.array([row["individual"] for row in rows])
 
 
 def _real_sets() -> Iterator[tuple[str, np.ndarray, np.ndarray, bool]]:

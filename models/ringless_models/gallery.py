@@ -4,7 +4,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -33,7 +32,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 class Gallery:
     """`vectors` holds `counts[i]` rows for `names[i]`, in order.
 
-    For an embedding model a bird's rows are looks, and its score is the best cosine among them.
+    For an embedding model a bird's rows are projected embeddings, and its score is the best cosine among them.
     For a classifier, `biases` is set, the rows are its last layer, and the score is one less the
     softmax's entropy as a share of the most it can be.
     """
@@ -54,28 +53,30 @@ class Gallery:
     def _means(self) -> np.ndarray:
         return np.add.reduceat(self.vectors, self._starts) / self.counts[:, None].astype(np.float32)
 
-    def _shortlisted(self, look: np.ndarray) -> np.ndarray:
+    def _shortlisted(self, vector: np.ndarray) -> np.ndarray:
         """Only the birds whose mean is nearest are matched row by row. The rest keep their mean's lower score."""
-        scores = self._means @ look
+        scores = self._means @ vector
         for bird in np.argpartition(scores, -_SHORTLIST)[-_SHORTLIST:].tolist():
-            scores[bird] = (self.vectors[self._starts[bird] :][: self.counts[bird]] @ look).max()
+            scores[bird] = (self.vectors[self._starts[bird] :][: self.counts[bird]] @ vector).max()
         return scores
 
-    def looks(self, embeddings: np.ndarray) -> np.ndarray:
+    def project(self, embeddings: np.ndarray) -> np.ndarray:
         """Unit vectors in which the ways that one bird's pictures differ count for little."""
         if self.whitening is None:
             return unit(embeddings)
         return unit((unit(embeddings) - self.centre) @ self.whitening)
 
-    def likeness(self, look: np.ndarray, other: np.ndarray) -> float:
-        return float(look @ other)
+    def likeness(self, vector: np.ndarray, other: np.ndarray) -> float:
+        return float(vector @ other)
 
     def scores(self, embeddings: np.ndarray) -> np.ndarray:
         """A row per embedding and a column per name. The highest in a row is what the threshold applies to."""
         if self.biases is None and len(self.names) > 5 * _SHORTLIST:
-            return np.array([self._shortlisted(look) for look in self.looks(embeddings)]).reshape(-1, len(self.names))
+            return np.array([self._shortlisted(vector) for vector in self.project(embeddings)]).reshape(
+                -1, len(self.names)
+            )
         if self.biases is None:
-            return np.maximum.reduceat(self.looks(embeddings) @ self.vectors.T, self._starts, axis=1)
+            return np.maximum.reduceat(self.project(embeddings) @ self.vectors.T, self._starts, axis=1)
         logits = embeddings @ self.vectors.T + self.biases
         odds = np.exp(logits - logits.max(1, keepdims=True))
         chances = odds / odds.sum(1, keepdims=True)
@@ -89,15 +90,15 @@ class Gallery:
 
     def of(self, embeddings: np.ndarray, individuals: np.ndarray, days: np.ndarray) -> "Gallery":
         """These pictures' birds in place of its own. `days` are day numbers."""
-        names, looks = sorted(set(individuals.tolist())), self.looks(embeddings)
-        owns = [(name, looks[individuals == name], days[individuals == name]) for name in names]
-        # Squirrels and hands have no mean look, so their pictures stand as they are.
+        names, projected = sorted(set(individuals.tolist())), self.project(embeddings)
+        owns = [(name, projected[individuals == name], days[individuals == name]) for name in names]
+        # Squirrels and hands have no typical appearance, so their pictures stand as they are.
         rows = [own if name == NOT_OURS else _views(own, own_days) for name, own, own_days in owns]
         counts, vectors = np.array([len(own) for own in rows]), np.concatenate(rows).astype(np.float32)
         return replace(self, names=names, counts=counts, vectors=vectors, biases=None)
 
     def joined(self, newcomers: "Gallery", discount: float) -> "Gallery":
-        """Birds that the network never trained on look more alike to it, so their scores are discounted."""
+        """Birds that the network never trained on seem more alike to it, so their scores are discounted."""
         return replace(
             self,
             names=self.names + newcomers.names,
@@ -124,7 +125,7 @@ class Gallery:
     @classmethod
     def load(cls, path: Path) -> "Gallery":
         with np.load(path, allow_pickle=False) as file:
-            parts: dict[str, Any] = dict(file)
+            parts = dict(file)
         kind = LamdaGallery if "span" in parts else cls
         return kind(names=parts.pop("names").tolist(), threshold=float(parts.pop("threshold")), **parts)
 
@@ -139,22 +140,22 @@ class LamdaGallery(Gallery):
     low: np.ndarray | None = None
     span: np.ndarray | None = None
 
-    def looks(self, embeddings: np.ndarray) -> np.ndarray:
+    def project(self, embeddings: np.ndarray) -> np.ndarray:
         return scaled(embeddings, self.low, self.span)
 
-    def likeness(self, look: np.ndarray, other: np.ndarray) -> float:
-        return float(unit(look - 0.5) @ unit(other - 0.5))
+    def likeness(self, vector: np.ndarray, other: np.ndarray) -> float:
+        return float(unit(vector - 0.5) @ unit(other - 0.5))
 
     def scores(self, embeddings: np.ndarray) -> np.ndarray:
-        return np.tanh(log_odds(self.looks(embeddings).astype(np.float64), self.vectors) / self.vectors.shape[1])
+        return np.tanh(log_odds(self.project(embeddings).astype(np.float64), self.vectors) / self.vectors.shape[1])
 
     def verdict(self, scores: np.ndarray) -> Verdict:
         verdict = super().verdict(scores)
         return verdict if verdict.score > 0 else verdict.model_copy(update={"individual": UNKNOWN})
 
     def of(self, embeddings: np.ndarray, individuals: np.ndarray, days: np.ndarray) -> "Gallery":
-        names, looks = sorted(set(individuals.tolist())), self.looks(embeddings)
-        prototypes = np.stack([looks[individuals == name].mean(0) for name in names]).astype(np.float64)
+        names, projected = sorted(set(individuals.tolist())), self.project(embeddings)
+        prototypes = np.stack([projected[individuals == name].mean(0) for name in names]).astype(np.float64)
         return replace(self, names=names, counts=np.ones(len(names), int), vectors=prototypes)
 
     def joined(self, newcomers: "Gallery", discount: float) -> "Gallery":
@@ -210,16 +211,16 @@ def _bird_means(embeddings: np.ndarray, individuals: np.ndarray) -> tuple[np.nda
     return vectors, np.stack([vectors[bird == number].mean(0) for number in range(bird.max() + 1)]), bird
 
 
-def _views(looks: np.ndarray, days: np.ndarray) -> np.ndarray:
-    """Each row is one picture's look, steadied by its nearest pictures and by the bird's recent mean.
+def _views(projected: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """Each row is one picture's embedding, steadied by its nearest pictures and by the bird's recent mean.
 
     Birds moult, so a picture's weight halves for each 30 days before that bird's last.
     """
     weights = 0.5 ** ((days.max() - days) / HALF_LIFE_DAYS)
-    mean = unit(weights @ looks)
+    mean = unit(weights @ projected)
     by_day = np.argsort(days, kind="stable")
     share = np.cumsum(weights[by_day]) / weights.sum()
     evenly = np.searchsorted(share, (np.arange(_MOST_PER_BIRD) + 0.5) / _MOST_PER_BIRD)
     chosen = by_day if len(days) <= _MOST_PER_BIRD else by_day[np.unique(evenly)]
-    nearest = np.argsort(-looks[chosen] @ looks.T, axis=1)[:, :_NEIGHBOURS]
-    return unit(unit(looks[nearest].sum(1)) * weights[chosen, None] + mean)
+    nearest = np.argsort(-projected[chosen] @ projected.T, axis=1)[:, :_NEIGHBOURS]
+    return unit(unit(projected[nearest].sum(1)) * weights[chosen, None] + mean)

@@ -75,11 +75,11 @@ def attempt(finder: Finder, examples: Iterable[Outlined]) -> list[Attempt]:
 
 
 def measure(attempts: list[Attempt], threshold: float, doubt: float) -> FinderFigures:
-    kept = np.concatenate([one.scores for one in attempts]) >= threshold
-    right = int(np.concatenate([one.right for one in attempts])[kept].sum())
-    mask_ious = np.concatenate([one.mask_ious for one in attempts])[kept]
-    birds = sum(one.birds for one in attempts)
-    empty, lone, crowds = ([one for one in attempts if min(one.birds, 2) == count] for count in range(3))
+    kept = np.concatenate([attempt.scores for attempt in attempts]) >= threshold
+    right = int(np.concatenate([attempt.right for attempt in attempts])[kept].sum())
+    mask_ious = np.concatenate([attempt.mask_ious for attempt in attempts])[kept]
+    birds = sum(attempt.birds for attempt in attempts)
+    empty, lone, crowds = ([attempt for attempt in attempts if min(attempt.birds, 2) == count] for count in range(3))
     return FinderFigures(
         pictures=len(attempts),
         birds=birds,
@@ -88,20 +88,20 @@ def measure(attempts: list[Attempt], threshold: float, doubt: float) -> FinderFi
         f1=2 * right / max(1, birds + kept.sum()),
         mask_iou=None if np.isnan(mask_ious).all() else float(np.nanmean(mask_ious)),
         crowds=len(crowds),
-        crowds_passed=sum(one.alone(threshold, doubt) for one in crowds),
+        crowds_passed=sum(attempt.alone(threshold, doubt) for attempt in crowds),
         lone=len(lone),
-        lone_kept=sum(one.alone(threshold, doubt) for one in lone),
+        lone_kept=sum(attempt.alone(threshold, doubt) for attempt in lone),
         empty=len(empty),
-        empty_with_bird=sum(bool((one.scores >= threshold).any()) for one in empty),
+        empty_with_bird=sum(bool((attempt.scores >= threshold).any()) for attempt in empty),
     )
 
 
 def choose_thresholds(attempts: list[Attempt]) -> tuple[float, float]:
     """The threshold in the middle of the best F1, and the lowest doubt that costs few lone birds."""
-    choices = np.arange(0.2, 0.71, 0.025)
-    f1 = np.array([measure(attempts, choice, choice).f1 for choice in choices])
-    threshold = float(np.median(choices[f1 >= f1.max() - 0.01]))
+    levels = np.arange(0.2, 0.71, 0.025)
+    f1 = np.array([measure(attempts, level, level).f1 for level in levels])
+    threshold = float(np.median(levels[f1 >= f1.max() - 0.01]))
     enough = _LONE_KEPT * measure(attempts, threshold, threshold).lone_kept
-    doubts = [choice for choice in choices if choice < threshold]
-    doubt = next((one for one in doubts if measure(attempts, threshold, one).lone_kept >= enough), threshold)
+    lower = [level for level in levels if level < threshold]
+    doubt = next((level for level in lower if measure(attempts, threshold, level).lone_kept >= enough), threshold)
     return round(threshold, 3), round(float(doubt), 3)

@@ -22,7 +22,7 @@ class Sighting:
 
     box: Box
     found: float
-    look: np.ndarray
+    projected: np.ndarray
     scores: np.ndarray
     verdict: Verdict
 
@@ -73,7 +73,7 @@ class Recogniser:
         embedding = self.sight.embed(cut_out(picture, found, self.sight.spec.input, self.sight.spec.masked))
         scores = self.gallery.scores(embedding[None])[0]
         box, score = (found.box, found.score) if found else ((0, 0, *picture.size), 1.0)
-        return Sighting(box, score, self.gallery.looks(embedding), scores, self.gallery.verdict(scores))
+        return Sighting(box, score, self.gallery.project(embedding), scores, self.gallery.verdict(scores))
 
     def identify(self, picture: Image.Image, cropped: bool = False) -> list[Sighting]:
         return [self.sighting(picture, found) for found in self.birds_in(picture, cropped)]

@@ -32,7 +32,7 @@ class Step:
     time: float
     origin: Any
     place: int
-    seen: Sighting
+    sighting: Sighting
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,8 @@ class Track:
     verdict: Verdict
 
 
-def mean_look(steps: list[Step]) -> np.ndarray:
-    return unit(np.sum([step.seen.look for step in steps], 0))
+def mean_projection(steps: list[Step]) -> np.ndarray:
+    return unit(np.sum([step.sighting.projected for step in steps], 0))
 
 
 class Tracker:
@@ -52,24 +52,24 @@ class Tracker:
         self.open: list[list[Step]] = []
 
     def close(self, time: float = np.inf) -> list[Track]:
-        """The visits of the tracks that have by `time` been empty for longer than the gap, or gone on too long."""
+        """The visits of the tracks that have by `time` been empty for longer than the gap, or have lasted too long."""
         ended = [time - track[-1].time > self._gap or time - track[0].time > _LONGEST_SECONDS for track in self.open]
-        stays = [stay for track, over in zip(self.open, ended, strict=True) if over for stay in self._cut(track)]
+        visits = [visit for track, over in zip(self.open, ended, strict=True) if over for visit in self._cut(track)]
         self.open = [track for track, over in zip(self.open, ended, strict=True) if not over]
-        return stays
+        return visits
 
     def see(self, time: float, sightings: list[Sighting], origin: Any = None) -> None:
         """Call `close(time)` first."""
-        merit = np.array([[_merit(track, time, seen) for track in self.open] for seen in sightings])
+        merit = np.array([[_merit(track, time, sighting) for track in self.open] for sighting in sightings])
         pairs = dict(pair_off(merit.reshape(len(sightings), len(self.open)), 0))
-        for place, seen in enumerate(sightings):
+        for place, sighting in enumerate(sightings):
             if place not in pairs:
                 self.open.append([])
-            self.open[pairs.get(place, -1)].append(Step(time, origin, place, seen))
+            self.open[pairs.get(place, -1)].append(Step(time, origin, place, sighting))
 
     def _cut(self, track: list[Step]) -> list[Track]:
         """The best run of identities by Viterbi's algorithm, where `unknown` always scores the threshold."""
-        scores = np.array([[*step.seen.scores, self._gallery.threshold] for step in track])
+        scores = np.array([[*step.sighting.scores, self._gallery.threshold] for step in track])
         # Frames of a video repeat each other, so a second's worth counts as one picture.
         weights = np.diff([step.time for step in track], prepend=-np.inf).clip(0.05, 1)
         weights[0] = weights[:2][-1]
@@ -83,20 +83,20 @@ class Tracker:
             path.append(int(earlier[path[-1]]))
         runs = groupby(zip(path[::-1], track, strict=True), lambda pair: pair[0])
         return [
-            Track(steps, self._gallery.verdict(np.mean([step.seen.scores for step in steps], 0)))
+            Track(steps, self._gallery.verdict(np.mean([step.sighting.scores for step in steps], 0)))
             for steps in ([step for _, step in run] for _, run in runs)
         ]
 
 
-def _merit(track: list[Step], time: float, seen: Sighting) -> float:
+def _merit(track: list[Step], time: float, sighting: Sighting) -> float:
     """How well a bird continues a track; below zero, it cannot."""
     last = track[-1]
-    likeness = float(mean_look(track[-5:]) @ seen.look)
-    overlap = float(overlaps(last.seen.box, seen.box)[0, 0])
+    likeness = float(mean_projection(track[-5:]) @ sighting.projected)
+    overlap = float(overlaps(last.sighting.box, sighting.box)[0, 0])
     if time - last.time <= _CONTINUOUS_SECONDS and overlap >= 0.3:
         return 4 + overlap + likeness
     # Scores cannot tell two strangers apart, and a bird in another place may well be another bird.
-    strangers = last.seen.verdict.individual == seen.verdict.individual == UNKNOWN
+    strangers = last.sighting.verdict.individual == sighting.verdict.individual == UNKNOWN
     if likeness < _LEAST_LIKENESS and (strangers or overlap == 0):
         return -1
     return 1 + likeness + 0.2 * overlap

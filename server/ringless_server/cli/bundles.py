@@ -25,12 +25,13 @@ def _show_rollout(study: "Study", name: str, wait: float) -> None:
     print(f"Deployed bundle {name}", flush=True)
     deadline = time.monotonic() + wait
     while (served := is_served(study)) and time.monotonic() < deadline:
-        if not any(one.switching for one in station_statuses(study) if one.wanted == name):
+        if not any(station.switching for station in station_statuses(study) if station.wanted == name):
             break
         time.sleep(0.5)
     if why := taken_back(study).get(name):
         raise RinglessError(f"bundle {name} was withdrawn, since {why}")
-    for station in (stations := [one for one in station_statuses(study) if one.wanted == name and not one.revoked]):
+    stations = [station for station in station_statuses(study) if station.wanted == name and not station.revoked]
+    for station in stations:
         print(f"Station {station.name} runs {station.bundle}")
     if stations and not served:
         print("Stations get it only while `ringless serve` runs.")
@@ -163,7 +164,7 @@ def accuracy(
     mark_all_visits(opened := open_study(study))
     with opened.store.connect() as connection:
         tallies = live_accuracy.tally(
-            live_accuracy.tested_visits(opened, connection), lambda one: tuple(getattr(one, key) for key in keys)
+            live_accuracy.tested_visits(opened, connection), lambda visit: tuple(getattr(visit, key) for key in keys)
         )
     header = [*keys, "visits", "right", "wrong", "unknown", "visits_by_new_birds", "new_birds_named"]
     rows = [

@@ -39,8 +39,8 @@ def examples_for(study: Study, as_of: float, group: str) -> list[Example]:
         calls = [row for row in rows if row.purpose == "call" and row.kind]
         calls = calls or [row for row in rows if row.purpose == "call"]
         calls = [
-            calls[one]
-            for one in spread(np.array([str(Path(row.path).parent) for row in calls]), _MOST_CALLS_AS_EXAMPLES)
+            calls[index]
+            for index in spread(np.array([str(Path(row.path).parent) for row in calls]), _MOST_CALLS_AS_EXAMPLES)
         ]
     return (
         [Example(study.media / row.path) for row in noise]

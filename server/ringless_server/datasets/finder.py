@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
 from functools import cache
-from typing import Any
 
 import numpy as np
 from sqlalchemy import select
@@ -12,12 +12,12 @@ from ringless_models.splits import NO_DAY, hold_out, most_varied, scenes, spread
 from ringless_models.training.loop import Job
 from ringless_models.vision.outlines import Outlined
 from ringless_models.vision.pictures import open_picture
-from ringless_server.datasets.outlining import Outlines, drawn_by_people, teacher_of
+from ringless_server.datasets.outlining import Outlines, StoredPicture, drawn_by_people, teacher_of
 from ringless_server.db import schema
 from ringless_server.evidence.miss_rate import ASK_FOR_BOXES, HIGH_MISS_RATE, TAG_STAYED
 from ringless_server.parallel import successes
 from ringless_server.progress import progress
-from ringless_server.registry.training_files import TrainingFiles
+from ringless_server.registry.training_files import TrainingFile
 from ringless_server.study.folder import Study
 from ringless_shared.errors import TooLittleData
 from ringless_shared.records import NOT_OURS
@@ -36,31 +36,37 @@ class FinderData:
     split: str
     by_people: int
     notes: list[str]
-    seen: list[TrainingFiles]
+    files: list[TrainingFile]
 
 
-def _readable(study: Study, rows: list[Any], notes: list[str]) -> list[Any]:
+def _readable(study: Study, rows: list[StoredPicture], notes: list[str]) -> list[StoredPicture]:
     problems: list[str] = []
     good = [row for row, _ in successes(lambda row: open_picture(study.media / row.path, at_least=64), rows, problems)]
     notes += [f"Left out: {problem}." for problem in problems]
     return good
 
 
-def _periods(rows: list[Any], form: str) -> np.ndarray:
+def _periods(rows: list[StoredPicture], form: str) -> np.ndarray:
     return np.array([f"{row.station} {row.day and row.day.strftime(form)}" for row in rows])
 
 
-def _sample(study: Study, pool: list[Any], done: list[Any], notes: list[str]) -> list[Any]:
+def _sample(
+    study: Study, pool: list[StoredPicture], done: list[StoredPicture], notes: list[str]
+) -> list[StoredPicture]:
     """Up to the sample's size, and after that a few from each station's month that has none."""
     wanted = study.settings.finder.sample - len(done)
     if wanted <= 0:
         months = _periods(pool, "%Y-%m")
         new = ~np.isin(months, _periods(done, "%Y-%m")) & np.array([row.day is not None for row in pool], bool)
-        pool, wanted = [pool[one] for one in np.flatnonzero(new)], _PER_NEW_MONTH * len(set(months[new]))
+        pool, wanted = [pool[index] for index in np.flatnonzero(new)], _PER_NEW_MONTH * len(set(months[new]))
         wanted = min(wanted, study.settings.finder.sample)
-    pool = _readable(study, [pool[one] for one in spread(_periods(pool, "%F"), _LOOKED_AT_PER_CHOICE * wanted)], notes)
+    pool = _readable(
+        study, [pool[index] for index in spread(_periods(pool, "%F"), _LOOKED_AT_PER_CHOICE * wanted)], notes
+    )
     return (
-        [pool[one] for one in most_varied(thumbnails(study.media / row.path for row in pool), wanted)] if pool else []
+        [pool[index] for index in most_varied(thumbnails(study.media / row.path for row in pool), wanted)]
+        if pool
+        else []
     )
 
 
@@ -78,7 +84,7 @@ def gather_outlines(study: Study, job: Job, as_of: float) -> FinderData | None:
         .order_by(pictures.c.id)
     )
     with study.store.connect() as connection:
-        rows = connection.execute(query).all()
+        rows = [StoredPicture(*row) for row in connection.execute(query)]
     if not rows:
         return None
     outlines = Outlines(study)
@@ -88,9 +94,11 @@ def gather_outlines(study: Study, job: Job, as_of: float) -> FinderData | None:
     rest = [row for row in rows if not outlines.has(row, "person")]
     empty = [row for row in rest if row.trigger == "empty"]
     # The first of each station's months, so that one more empty frame does not call for a new finder.
-    empty.sort(key=lambda row: row.day)
+    empty.sort(key=lambda row: row.day or date.min)
     months = _periods(empty, "%Y-%m")
-    empty = [empty[one] for month in np.unique(months) for one in np.flatnonzero(months == month)[:_EMPTY_PER_MONTH]]
+    empty = [
+        empty[index] for month in np.unique(months) for index in np.flatnonzero(months == month)[:_EMPTY_PER_MONTH]
+    ]
     empty = _readable(study, empty, notes)
 
     if study.settings.finder.teacher == "none":
@@ -115,11 +123,13 @@ def gather_outlines(study: Study, job: Job, as_of: float) -> FinderData | None:
             f"the finder needs {LEAST_PICTURES} pictures with outlined birds, and the study has {with_birds}. "
             "Collect more, or draw boxes and run `ringless import boxes`."
         )
-    examples = [examples[one] for one in spread(_periods([row for row, _ in examples], "%F"), _MOST_PICTURES)]
+    examples = [examples[index] for index in spread(_periods([row for row, _ in examples], "%F"), _MOST_PICTURES)]
     return _split(examples, len(drawn), notes)
 
 
-def _believable(examples: list[tuple[Any, Outlined]], notes: list[str]) -> list[tuple[Any, Outlined]]:
+def _believable(
+    examples: list[tuple[StoredPicture, Outlined]], notes: list[str]
+) -> list[tuple[StoredPicture, Outlined]]:
     """Where a tag or label says that there is a bird and the teacher sees none, the teacher is wrong."""
     due = [(row, example) for row, example in examples if row.tagged or row.individual not in (None, NOT_OURS)]
     missed = {row.id for row, example in due if not any(outline.sure for outline in example.outlines)}
@@ -132,11 +142,13 @@ def _believable(examples: list[tuple[Any, Outlined]], notes: list[str]) -> list[
     return [(row, example) for row, example in examples if row.id not in missed]
 
 
-def _split(examples: list[tuple[Any, Outlined]], by_people: int, notes: list[str]) -> FinderData:
+def _split(examples: list[tuple[StoredPicture, Outlined]], by_people: int, notes: list[str]) -> FinderData:
     has_bird = np.array([any(outline.sure for outline in example.outlines) for _, example in examples])
     ways: dict[str, Callable[[], np.ndarray]] = {
         "day": lambda: np.array([row.day.toordinal() if row.day else 0 for row, _ in examples]),
-        "scene, as the days are too few or unknown": lambda: scenes(thumbnails(one.path for _, one in examples), 40),
+        "scene, as the days are too few or unknown": lambda: scenes(
+            thumbnails(example.path for _, example in examples), 40
+        ),
         "picture, as they all look alike": lambda: np.arange(len(examples)),
     }
     for split, grouping in ways.items():  # noqa: B007 (the last one tried is the one used)
@@ -144,11 +156,11 @@ def _split(examples: list[tuple[Any, Outlined]], by_people: int, notes: list[str
         held = np.isin(groups, groups[has_bird][hold_out(groups[has_bird])])
         if held[has_bird].mean() >= 0.05:
             break
-    training, validation = ([examples[one][1] for one in np.flatnonzero(held == side)] for side in (False, True))
-    seen = [
-        TrainingFiles(
+    training, validation = ([examples[index][1] for index in np.flatnonzero(held == side)] for side in (False, True))
+    files = [
+        TrainingFile(
             f"media/{row.path}", None, row.day.toordinal() if row.day else NO_DAY, "validation" if out else "training"
         )
         for (row, _), out in zip(examples, held, strict=True)
     ]
-    return FinderData(training, validation, split, by_people, notes, seen)
+    return FinderData(training, validation, split, by_people, notes, files)

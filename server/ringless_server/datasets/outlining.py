@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from datetime import date
+from typing import NamedTuple
 
 from sqlalchemy import select
 
@@ -17,6 +18,18 @@ from ringless_server.registry.fingerprint import fingerprint, weights_mark
 from ringless_server.study.folder import Study
 
 
+class StoredPicture(NamedTuple):
+    """`tagged` says that a tag was read through the exposure."""
+
+    id: str
+    path: str
+    station: str | None
+    day: date | None
+    trigger: str | None
+    tagged: bool
+    individual: str | None
+
+
 class Outlines:
     """Teachers are slow, so each picture's outlines are stored as soon as they are drawn."""
 
@@ -25,19 +38,19 @@ class Outlines:
         with study.store.connect() as connection:
             self._known = {(row.picture, row.source): row.birds for row in connection.execute(select(schema.outlines))}
 
-    def has(self, row: Any, source: str) -> bool:
+    def has(self, row: StoredPicture, source: str) -> bool:
         return (row.id, source) in self._known
 
-    def get(self, row: Any, source: str) -> Outlined:
+    def get(self, row: StoredPicture, source: str) -> Outlined:
         return Outlined(self._study.media / row.path, [Outline(**bird) for bird in self._known[row.id, source]])
 
-    def add(self, row: Any, source: str, outlines: list[Outline]) -> None:
+    def add(self, row: StoredPicture, source: str, outlines: list[Outline]) -> None:
         birds = self._known[row.id, source] = [outline.model_dump(mode="json") for outline in outlines]
         with self._study.store.begin() as connection:
             put(connection, schema.outlines, {"picture": row.id, "source": source, "birds": birds})
 
 
-def drawn_by_people(study: Study, rows: list[Any], outlines: Outlines) -> list[Outlined]:
+def drawn_by_people(study: Study, rows: list[StoredPicture], outlines: Outlines) -> list[Outlined]:
     """SAM fills in the masks where people drew only boxes; with no teacher, the mask is the box."""
     sam, examples = Sam(), []
     for row in progress(rows, "Reading outlines", len(rows)):

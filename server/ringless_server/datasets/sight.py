@@ -20,7 +20,7 @@ from ringless_server.evidence.miss_rate import ASK_FOR_BOXES, HIGH_MISS_RATE
 from ringless_server.evidence.picture_labels import PictureLabels
 from ringless_server.fleet.roster import EVERYONE, belongs, places_of
 from ringless_server.progress import progress
-from ringless_server.registry.training_files import TrainingFiles, Use, file_in
+from ringless_server.registry.training_files import TrainingFile, Use, file_in
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.protocol.bundle import Preprocessing
@@ -42,8 +42,8 @@ class Labelled:
     person_saw: list[Box] | None
     on_a_timer: bool
 
-    def seen(self, study: Study, use: Use) -> TrainingFiles:
-        return TrainingFiles(file_in(study, self.path), self.individual, self.day, use)
+    def as_training_file(self, study: Study, use: Use) -> TrainingFile:
+        return TrainingFile(file_in(study, self.path), self.individual, self.day, use)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from ringless_server.db.changed_days import NOWHERE, UNDATED
 from ringless_server.evidence.names import Names
 from ringless_server.fleet.roster import EVERYONE, belongs, places_of
 from ringless_server.progress import progress
-from ringless_server.registry.training_files import TrainingFiles, Use
+from ringless_server.registry.training_files import TrainingFile, Use
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.protocol.bundle import SoundInput
@@ -43,8 +43,8 @@ class Candidate:
     def kind(self) -> str:
         return self.row.kind or ANY_CALL
 
-    def seen(self, study: Study, use: Use) -> TrainingFiles:
-        return TrainingFiles(f"media/{self.row.path}", self.individual, night_of(study, self.row), use)
+    def as_training_file(self, study: Study, use: Use) -> TrainingFile:
+        return TrainingFile(f"media/{self.row.path}", self.individual, night_of(study, self.row), use)
 
 
 def night_of(study: Study, row: Row) -> int:

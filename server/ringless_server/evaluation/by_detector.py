@@ -11,7 +11,7 @@ from ringless_server.evaluation.judgement import MOST_CASES, Answer, judge
 from ringless_server.inference.bundle_under_test import BundleUnderTest
 from ringless_server.progress import progress
 from ringless_server.registry.decision import Finding
-from ringless_server.registry.training_files import TrainingFiles, file_in
+from ringless_server.registry.training_files import TrainingFile, file_in
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 
@@ -24,13 +24,15 @@ def compare_detectors(study: Study, group: str, old: BundleUnderTest, new: Bundl
     if not after:
         return Finding(outcome="worse", text="It lacks the detector that the running bundle has.")
 
-    def offered(as_of: float) -> list[TrainingFiles]:
+    def offered(as_of: float) -> list[TrainingFile]:
         return [
-            TrainingFiles(file_in(study, example.path), None, NO_DAY, "training")
+            TrainingFile(file_in(study, example.path), None, NO_DAY, "training")
             for example in examples_for(study, as_of, group)
         ]
 
-    trained = {file.file for own in (old, new) for file in own.seen("detector", offered) if file.use == "training"}
+    trained = {
+        file.file for own in (old, new) for file in own.training_files("detector", offered) if file.use == "training"
+    }
     kinds = set(before.kinds) & set(after.kinds)
     fresh = [
         example

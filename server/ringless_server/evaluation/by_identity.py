@@ -30,7 +30,7 @@ def _by_name(modality: Modality, pair: list[BundleUnderTest]) -> Finding:
     offered, known = cache(modality.labelled), []
     fair: list[dict[str, Callable[[str, int], Gallery | None]]] = []
     for bundle in pair:
-        files, specs = bundle.seen(modality.part, offered), modality.specs(bundle.manifest)
+        files, specs = bundle.training_files(modality.part, offered), modality.specs(bundle.manifest)
         fair.append({kind: bundle.galleries(spec.gallery, files) for kind, spec in specs.items()})
         known.append({bundle.names(name) for own in _galleries(modality, bundle).values() for name in own.names})
 

@@ -47,7 +47,7 @@ class Tally:
             self.strangers_unknown += bool(answers) and not names
         else:
             self.known += 1
-            self.nearest_right += bool(answers) and max(answers, key=lambda one: one[0])[1].nearest == name
+            self.nearest_right += bool(answers) and max(answers, key=lambda answer: answer[0])[1].nearest == name
             self.named_rightly += names == {name}
             self.named_wrongly += bool(names - {name})
 
@@ -91,7 +91,7 @@ def score_replays(study: Study, truths: list[Path], bundle_name: str | None = No
                 raise RinglessError(f"{truth}, line {line}: the times are not as the replay wrote them") from None
             if row["individual"]:
                 aliases = row["tag"], row["individual"], names(row["tag"])
-                name = next((one for one in aliases if one in known), row["individual"])
+                name = next((alias for alias in aliases if alias in known), row["individual"])
                 acts[row["boot"], row["visit"], name].append((start, end))
 
     by_picture, by_visit = Tally(), Tally()
@@ -99,16 +99,16 @@ def score_replays(study: Study, truths: list[Path], bundle_name: str | None = No
     with study.store.connect() as connection:
         for (boot, _, name), spans in acts.items():
             start, end = min(spans)[0], max(spans)[1]
-            seen = connection.execute(
+            pictured = connection.execute(
                 select(pictures.c.utc, identifications.c.birds)
                 .join(identifications, identifications.c.picture == pictures.c.id)
                 .where(pictures.c.boot == boot, pictures.c.utc.between(start, end))
                 .where(identifications.c.bundle == manifest.name)
             ).all()
             for first, last in spans:
-                birds = [bird for one in seen if first <= one.utc < last for bird in one.birds]
+                birds = [bird for row in pictured if first <= row.utc < last for bird in row.birds]
                 by_picture.add(name, name in known, [(bird["found"], Verdict(**bird["verdict"])) for bird in birds])
-            stays = connection.execute(
+            voted = connection.execute(
                 select(visits).where(
                     visits.c.boot == boot, visits.c.utc.between(start, end), visits.c.bundle == manifest.name
                 )
@@ -117,8 +117,8 @@ def score_replays(study: Study, truths: list[Path], bundle_name: str | None = No
                 name,
                 name in known,
                 [
-                    (one.pictures, Verdict(individual=one.individual, nearest=one.nearest, score=one.score))
-                    for one in stays
+                    (visit.pictures, Verdict(individual=visit.individual, nearest=visit.nearest, score=visit.score))
+                    for visit in voted
                 ],
             )
     return by_picture, by_visit

@@ -15,7 +15,7 @@ from ringless_server.evidence.names import SOURCES
 from ringless_server.exports.export_filter import ExportFilter
 from ringless_server.inference.bundle_under_test import BundleUnderTest
 from ringless_server.registry.provenance import read_provenance
-from ringless_server.registry.training_files import TrainingFiles
+from ringless_server.registry.training_files import TrainingFile
 from ringless_shared.io.tables import write_table
 from ringless_shared.records import NOT_OURS, UNKNOWN
 
@@ -45,15 +45,17 @@ def _tested(wanted: ExportFilter, bundle: BundleUnderTest) -> Iterator[tuple[Wha
     """The truth and the answer, for visits and calls on days on which the bundle did not learn from that bird."""
     study, names = wanted.study, wanted.names
 
-    def pictures(as_of: float) -> list[TrainingFiles]:
-        return [picture.seen(study, "training") for picture in labelled_pictures(study, as_of)[0]]
+    def pictures(as_of: float) -> list[TrainingFile]:
+        return [picture.as_training_file(study, "training") for picture in labelled_pictures(study, as_of)[0]]
 
-    def calls(as_of: float) -> list[TrainingFiles]:
-        return [call.seen(study, "training") for call in candidates(study, as_of)]
+    def calls(as_of: float) -> list[TrainingFile]:
+        return [call.as_training_file(study, "training") for call in candidates(study, as_of)]
 
     parts = {"visits": ("sight", bundle.manifest.sight, pictures), "calls": ("voice", bundle.manifest.voices, calls)}
     learnt = {
-        what: {(names(file.individual or ""), file.day) for file in bundle.seen(part, offered)} if has else set()
+        what: {(names(file.individual or ""), file.day) for file in bundle.training_files(part, offered)}
+        if has
+        else set()
         for what, (part, has, offered) in parts.items()
     }
     for day in (day for day in replace(wanted, sources=SOURCES).days() if day.day != UNDATED):

@@ -8,7 +8,7 @@ from pathlib import Path
 from ringless_models.gallery import HELD_BACK, Gallery
 from ringless_models.sound.listener import Listener
 from ringless_models.vision.recogniser import Recogniser
-from ringless_server.registry.training_files import TrainingFiles, read_seen
+from ringless_server.registry.training_files import TrainingFile, read_training_files
 from ringless_shared.protocol import bundle
 
 
@@ -31,18 +31,18 @@ class BundleUnderTest:
         files = [getattr(spec, part, None) for spec in specs for part in ("model", "gallery")[: 1 + galleries]]
         return [*specs, *(self.manifest.files[name].sha256 for name in files if name)]
 
-    def seen(self, part: str, offered: Callable[[float], Iterable[TrainingFiles]]) -> list[TrainingFiles]:
+    def training_files(self, part: str, offered: Callable[[float], Iterable[TrainingFile]]) -> list[TrainingFile]:
         """A bundle from before 0.3.0 has no list, and is taken to have trained on all that was `offered` by then."""
-        listed = read_seen(self.folder, part)
+        listed = read_training_files(self.folder, part)
         return list(offered(self.created)) if listed is None else listed
 
-    def galleries(self, file: str, seen: list[TrainingFiles]) -> Callable[[str, int], Gallery | None]:
+    def galleries(self, file: str, files: list[TrainingFile]) -> Callable[[str, int], Gallery | None]:
         """For a bird and a day, the fullest gallery that owes nothing to them, if the network does not either."""
         shipped, early = Gallery.load(self.folder / file), self.folder / f"{HELD_BACK}{file}"
         held_back = Gallery.load(early) if early.exists() else None
         uses: dict[tuple[str, int], set[str]] = {}
-        for one in seen:
-            uses.setdefault((self.names(one.individual or ""), one.day), set()).add(one.use)
+        for used in files:
+            uses.setdefault((self.names(used.individual or ""), used.day), set()).add(used.use)
         known = [set(map(self.names, gallery.names)) if gallery else set() for gallery in (shipped, held_back)]
 
         def fair(bird: str, day: int) -> Gallery | None:

@@ -104,10 +104,10 @@ def bird_identifier(
             marks: dict[float, list[Mark]] = {time: [] for time in times}
             for number, visit in enumerate(visits, 1):
                 for step in visit.steps:
-                    marks[step.time].append(Mark(step.seen.box, f"{number}: {visit.verdict.individual}"))
+                    marks[step.time].append(Mark(step.sighting.box, f"{number}: {visit.verdict.individual}"))
             write_annotated(file, annotate, list(marks.items()))
         return [
-            row(file, visit.verdict, visit.steps[-1].seen.box)._replace(
+            row(file, visit.verdict, visit.steps[-1].sighting.box)._replace(
                 track=number, start=visit.steps[0].time, end=visit.steps[-1].time, frames=len(visit.steps)
             )
             for number, visit in enumerate(visits, 1)

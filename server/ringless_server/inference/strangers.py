@@ -14,7 +14,7 @@ from sqlalchemy import select
 
 from ringless_models.vision.pictures import jpeg_text, open_picture
 from ringless_models.vision.recogniser import Recogniser
-from ringless_models.vision.tracking import Track, Tracker, mean_look
+from ringless_models.vision.tracking import Track, Tracker, mean_projection
 from ringless_server.curation.birds import bird_named
 from ringless_server.curation.changes import changing
 from ringless_server.curation.group_naming import Named, name_group
@@ -84,16 +84,17 @@ def _visits(study: Study, recogniser: Recogniser, rows: list[_Picture]) -> list[
             when = f"{study.local(row.utc):%Y-%m-%d %H:%M}" if row.utc else str(row.day or "undated")
             # The first and the last picture show whether another bird took over.
             ends = (
-                open_picture(study.media / step.origin.path).crop(step.seen.box) for step in alone[:1] + alone[1:][-1:]
+                open_picture(study.media / step.origin.path).crop(step.sighting.box)
+                for step in alone[:1] + alone[1:][-1:]
             )
             shown, pictures = [jpeg_text(np.asarray(end)) for end in ends], [step.origin.id for step in alone]
             visits.append(
                 StrangerVisit(
-                    mean_look(track.steps),
+                    mean_projection(track.steps),
                     f"{row.station or 'imported'} {when}",
                     pictures,
                     shown,
-                    [step.seen.box for step in alone],
+                    [step.sighting.box for step in alone],
                     track.verdict.nearest,
                 )
             )

@@ -16,7 +16,7 @@ from ringless_models.training.selection import Chosen
 from ringless_models.training_settings import RecipeEntry, SightSettings, VoiceSettings
 from ringless_server.inference.bundle_under_test import BundleUnderTest
 from ringless_server.registry.provenance import Provenance, TrainedIdentifier, TrainedModel
-from ringless_server.registry.training_files import TrainingFiles
+from ringless_server.registry.training_files import TrainingFile
 from ringless_server.study.folder import Study
 from ringless_shared.frozen import Frozen
 from ringless_shared.protocol.bundle import Models, SightSpec, VoiceSpec
@@ -36,7 +36,7 @@ class Task:
     `candidate` applies the named recipe to it. On a warm start it also gets the last model's spec.
     """
 
-    files: list[TrainingFiles]
+    files: list[TrainingFile]
     split: Split
     candidate: Callable[[Job, str, Spec | None], Candidate]
 
@@ -68,7 +68,7 @@ class Newcomers:
     kind: str
     embeddings: np.ndarray
     origins: Origins
-    files: list[TrainingFiles]
+    files: list[TrainingFile]
 
 
 class Modality(ABC):
@@ -103,7 +103,7 @@ class Modality(ABC):
         return []
 
     @abstractmethod
-    def labelled(self, as_of: float) -> list[TrainingFiles]:
+    def labelled(self, as_of: float) -> list[TrainingFile]:
         """All that could have been trained on by then."""
 
     @abstractmethod

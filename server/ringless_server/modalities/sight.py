@@ -38,7 +38,7 @@ from ringless_server.modalities.boards import input_size, largest_size
 from ringless_server.modalities.modality import Admits, Case, Dataset, Modality, Newcomers, Spec, Task
 from ringless_server.registry.provenance import Provenance, TrainedModel, TrainedSight
 from ringless_server.registry.summary import SIGHT
-from ringless_server.registry.training_files import TrainingFiles, file_in
+from ringless_server.registry.training_files import TrainingFile, file_in
 from ringless_shared.errors import TooLittleData
 from ringless_shared.frozen import Frozen
 from ringless_shared.protocol.bundle import Models, Preprocessing, SightSpec
@@ -61,8 +61,11 @@ class SightModality(Modality):
     def preceding(self, models: Models) -> list[Frozen]:
         return [models.finder] if models.finder else []
 
-    def labelled(self, as_of: float) -> list[TrainingFiles]:
-        return [picture.seen(self.study, "training") for picture in labelled_pictures(self.study, as_of, self.group)[0]]
+    def labelled(self, as_of: float) -> list[TrainingFile]:
+        return [
+            picture.as_training_file(self.study, "training")
+            for picture in labelled_pictures(self.study, as_of, self.group)[0]
+        ]
 
     def inputs(self, as_of: float, provenance: Provenance, required: bool) -> list[object]:
         pictures, finder = labelled_pictures(self.study, as_of, self.group)[0], provenance.finder
@@ -94,7 +97,7 @@ class SightModality(Modality):
             own = {"spec": chosen.specs[""], "figures": chosen.figures, "miss_rate": data.miss_rate}
             return TrainedSight.model_validate(dict(common) | own)
 
-        files = [picture.seen(self.study, "training") for picture in data.pictures]
+        files = [picture.as_training_file(self.study, "training") for picture in data.pictures]
         return Dataset([Task(files, Split.by_day(data.origins), candidate)], data.notes, {"sight": settings}, record)
 
     def _sized(self, data: SightData) -> SightSettings:
@@ -120,7 +123,12 @@ class SightModality(Modality):
         """Whole pictures need the first bundle to have a finder."""
         offered = cache(self.labelled)
         finders = [bundle for bundle in bundles if bundle.manifest.finder and unseen]
-        days = {file.day for bundle in finders for file in bundle.seen("finder", offered) if file.use == "training"}
+        days = {
+            file.day
+            for bundle in finders
+            for file in bundle.training_files("finder", offered)
+            if file.use == "training"
+        }
         return [
             picture
             for picture in labelled_pictures(self.study, np.inf, self.group)[0]
@@ -144,7 +152,7 @@ class SightModality(Modality):
         if not data.pictures:
             raise TooLittleData(" ".join([f"no new bird has {LEAST_PER_BIRD} labelled pictures.", *data.notes]))
         embeddings = sight.embed_all(cut_crops(data, sight.spec.input, sight.spec.masked, study.work))
-        files = [picture.seen(study, "enrolment") for picture in data.pictures]
+        files = [picture.as_training_file(study, "enrolment") for picture in data.pictures]
         return [Newcomers(SIGHT, embeddings, data.origins, files)], data.notes
 
 

@@ -25,7 +25,7 @@ from ringless_server.inference.bundle_under_test import BundleUnderTest
 from ringless_server.modalities.boards import before_format_3
 from ringless_server.modalities.modality import Admits, Case, Dataset, Modality, Newcomers, Spec, Task
 from ringless_server.registry.provenance import Provenance, TrainedModel, TrainedVoice
-from ringless_server.registry.training_files import TrainingFiles
+from ringless_server.registry.training_files import TrainingFile
 from ringless_shared.errors import TooLittleData
 from ringless_shared.protocol.bundle import Models, VoiceSpec
 from ringless_shared.records import ANY_CALL, DUET
@@ -48,9 +48,9 @@ class VoiceModality(Modality):
         old = before_format_3(self.study, self.group) if recipe == "spectral" else []
         return f"{', '.join(old)} must be upgraded to run it" if old else None
 
-    def labelled(self, as_of: float) -> list[TrainingFiles]:
+    def labelled(self, as_of: float) -> list[TrainingFile]:
         found = candidates(self.study, as_of, self.group)
-        return [call.seen(self.study, "training") for call in found if call.individual]
+        return [call.as_training_file(self.study, "training") for call in found if call.individual]
 
     def inputs(self, as_of: float, provenance: Provenance, required: bool) -> list[object] | None:
         found, sounds = candidates(self.study, as_of, self.group), schema.sounds
@@ -87,7 +87,7 @@ class VoiceModality(Modality):
                 lack = "a voice model needs 2 birds with 2 or more labelled calls each."
                 obstacles.append(f"for {' and '.join(served)}, {lack}" if len(served) < len(kinds) else lack)
                 continue
-            files = [chosen[row].seen(study, "training") for row in np.flatnonzero(which)]
+            files = [chosen[row].as_training_file(study, "training") for row in np.flatnonzero(which)]
             tasks.append(Task(files, split, partial(self._candidate, shape, own, f"voice-{number}")))
         if not tasks:
             raise TooLittleData(" ".join([*(obstacles or ["no labelled call is fit to learn from."]), *notes]))
@@ -137,7 +137,7 @@ class VoiceModality(Modality):
             if own := [call for call in own if counts[call.individual] >= LEAST_CALLS]:
                 calls = as_calls(study, own, {})
                 embeddings = np.stack([model.embed(calls.clip(row)) for row in range(len(calls))])
-                files = [call.seen(study, "enrolment") for call in own]
+                files = [call.as_training_file(study, "enrolment") for call in own]
                 newcomers.append(Newcomers(kind, embeddings, calls.origins, files))
         if not newcomers:
             lack = f"no new bird has {LEAST_CALLS} labelled calls of the kind {' or '.join(voices)}."

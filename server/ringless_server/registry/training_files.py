@@ -1,4 +1,4 @@
-"""The files that a model and its ancestors have seen. The lists stay on the server, in the bundle's folder."""
+"""The files that a model and its ancestors have learnt from or been tested on. The lists stay on the server."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,7 +16,7 @@ Use = Literal["training", "validation", "enrolment"]
 SUFFIX = ".seen.json"
 
 
-class TrainingFiles(NamedTuple):
+class TrainingFile(NamedTuple):
     """`day` is a day number, counted from 1 January of the year 1, or 0. For a call, it is that of the evening."""
 
     file: str
@@ -25,18 +25,18 @@ class TrainingFiles(NamedTuple):
     use: Use
 
 
-_LIST = TypeAdapter(list[TrainingFiles])
+_LIST = TypeAdapter(list[TrainingFile])
 
 
 def file_in(study: Study, path: Path) -> str:
     return path.relative_to(study.folder).as_posix()
 
 
-def write_seen(folder: Path, part: str, seen: Iterable[TrainingFiles]) -> None:
-    durable.write(folder / f"{part}{SUFFIX}", _LIST.dump_json(list(seen)).replace(b"],[", b"],\n["))
+def write_training_files(folder: Path, part: str, files: Iterable[TrainingFile]) -> None:
+    durable.write(folder / f"{part}{SUFFIX}", _LIST.dump_json(list(files)).replace(b"],[", b"],\n["))
 
 
-def read_seen(folder: Path, part: str) -> list[TrainingFiles] | None:
+def read_training_files(folder: Path, part: str) -> list[TrainingFile] | None:
     try:
         return _LIST.validate_json((folder / f"{part}{SUFFIX}").read_bytes())
     except FileNotFoundError:

@@ -12,7 +12,7 @@ from ringless_server.datasets.detector import examples_for
 from ringless_server.datasets.voice import some_clips
 from ringless_server.registry.fingerprint import fingerprint, seed_mark
 from ringless_server.registry.provenance import TrainedDetector
-from ringless_server.registry.training_files import TrainingFiles, Use, file_in, write_seen
+from ringless_server.registry.training_files import TrainingFile, Use, file_in, write_training_files
 from ringless_server.study.folder import Study
 from ringless_server.training.request import Request, setup_of
 from ringless_shared.errors import TooLittleData
@@ -40,9 +40,9 @@ def retrain_detector(
     spec, figures, notes = train_detector(job, settings, detector_input(shape), trained, held)
     uses: dict[Use, list[Example]] = {"training": trained, "validation": held}
     files = [
-        TrainingFiles(file_in(study, example.path), None, NO_DAY, use) for use, own in uses.items() for example in own
+        TrainingFile(file_in(study, example.path), None, NO_DAY, use) for use, own in uses.items() for example in own
     ]
-    write_seen(draft, "detector", files)
+    write_training_files(draft, "detector", files)
     setup = setup_of(job, as_of, detector=settings, sound=study.settings.sound)
     shutil.copy(job.folder / spec.model, draft)
     return TrainedDetector(

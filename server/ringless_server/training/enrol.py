@@ -11,7 +11,7 @@ from ringless_server.modalities import MODALITIES
 from ringless_server.modalities.modality import Modality
 from ringless_server.modalities.voice import LEAST_CALLS as LEAST_CALLS
 from ringless_server.registry.provenance import TrainedIdentifier, inherit
-from ringless_server.registry.training_files import read_seen, write_seen
+from ringless_server.registry.training_files import read_training_files, write_training_files
 from ringless_server.study.folder import Study
 from ringless_server.training.release import drafting, release
 from ringless_shared.errors import RinglessError, TooLittleData
@@ -31,8 +31,8 @@ def _add(
             gallery = Gallery.load(file)
             added = gallery.of(new.embeddings, new.origins.individuals, new.origins.days)
             gallery.joined(added, figures.calibration.newcomer_discount).save(file)
-    if (earlier := read_seen(draft, modality.part)) is not None:
-        write_seen(draft, modality.part, earlier + [file for new in newcomers for file in new.files])
+    if (earlier := read_training_files(draft, modality.part)) is not None:
+        write_training_files(draft, modality.part, earlier + [file for new in newcomers for file in new.files])
     counts = Counter(name for new in newcomers for name in new.origins.individuals.tolist())
     notes = [*(f"Enrolled {name} from {count} {modality.things}." for name, count in counts.items()), *notes]
     return model.model_copy(update={"enrolled": model.enrolled | counts}), notes

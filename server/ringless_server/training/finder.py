@@ -10,7 +10,7 @@ from ringless_models.training.loop import Job
 from ringless_server.datasets.finder import gather_outlines
 from ringless_server.registry.fingerprint import fingerprint, seed_mark, weights_mark
 from ringless_server.registry.provenance import Provenance, TrainedFinder
-from ringless_server.registry.training_files import write_seen
+from ringless_server.registry.training_files import write_training_files
 from ringless_server.study.folder import Study
 from ringless_server.training.request import Request, setup_of
 from ringless_shared.errors import TooLittleData
@@ -44,7 +44,7 @@ def retrain_finder(study: Study, job: Job, request: Request, provenance: Provena
     job = replace(job, folder=job.folder / f"finder-{mark}")
     spec, figures = train_finder(job, settings, data.training, data.validation)
     shutil.copy(job.folder / spec.model, draft)
-    write_seen(draft, "finder", data.seen)
+    write_training_files(draft, "finder", data.files)
     return TrainedFinder(
         setup=setup_of(job, as_of, finder=settings),
         fingerprint=mark,

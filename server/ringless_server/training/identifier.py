@@ -12,7 +12,7 @@ from ringless_models.training_settings import AUTO
 from ringless_server.modalities.modality import Modality
 from ringless_server.registry.fingerprint import fingerprint, seed_mark, weights_mark
 from ringless_server.registry.provenance import Provenance, TrainedIdentifier, TrainedModel, weights_of
-from ringless_server.registry.training_files import read_seen, write_seen
+from ringless_server.registry.training_files import read_training_files, write_training_files
 from ringless_server.training.request import Request, setup_of
 from ringless_server.training.warm_start import ancestors_files, start_from
 from ringless_shared.errors import RinglessError
@@ -62,7 +62,7 @@ def retrain_identifier(
 
     recipes, left_out = _recipes(modality, job)
     dataset = modality.dataset(request.as_of, provenance, draft, recipes)
-    setup, earlier = setup_of(job, request.as_of, **dataset.settings), read_seen(draft, modality.part)
+    setup, earlier = setup_of(job, request.as_of, **dataset.settings), read_training_files(draft, modality.part)
     results, files = [], []
     for task in dataset.tasks:
         start = start_from(before, draft, setup, earlier, task.files) if before and not request.fresh else None
@@ -81,7 +81,7 @@ def retrain_identifier(
             for file, held in zip(task.files, chosen.held_out, strict=True)
         ]
     continued = before if results[0].warm_started else None
-    write_seen(draft, modality.part, (ancestors_files(earlier or [], files) if continued else []) + files)
+    write_training_files(draft, modality.part, (ancestors_files(earlier or [], files) if continued else []) + files)
     common = TrainedModel(
         fingerprint=mark,
         trial=job.steps is not None,

@@ -7,7 +7,7 @@ import numpy as np
 from ringless_models.training.identity import Start
 from ringless_models.training.sight.figures import SightFigures
 from ringless_server.registry.provenance import TrainedIdentifier, weights_of
-from ringless_server.registry.training_files import TrainingFiles
+from ringless_server.registry.training_files import TrainingFile
 from ringless_server.registry.training_setup import TrainingSetup
 
 MOST_TIMES = 5
@@ -21,8 +21,8 @@ def start_from(
     before: TrainedIdentifier,
     folder: Path,
     setup: TrainingSetup,
-    earlier: list[TrainingFiles] | None,
-    now: list[TrainingFiles],
+    earlier: list[TrainingFile] | None,
+    now: list[TrainingFile],
 ) -> Start | None:
     """Only for the same birds and settings, with little that is new or corrected since the last fresh start."""
     spec, figures = next(iter(before.by_kind.values()))
@@ -45,7 +45,7 @@ def start_from(
     return Start(spec.recipe, weights, figures.calibration, station_trial, figures.compared, *masks)
 
 
-def ancestors_files(earlier: list[TrainingFiles], now: list[TrainingFiles]) -> list[TrainingFiles]:
+def ancestors_files(earlier: list[TrainingFile], now: list[TrainingFile]) -> list[TrainingFile]:
     """What the earlier networks trained on and this one's data lacks. The gate must still not test on those."""
     files = {file.file for file in now}
     return [file for file in earlier if file.use == "training" and file.file not in files]

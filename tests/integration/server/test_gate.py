@@ -12,7 +12,7 @@ from ringless_server.imports.pictures import import_pictures
 from ringless_server.registry.bundles import all_bundles, choose_bundle
 from ringless_server.registry.decision import read_decision
 from ringless_server.registry.provenance import read_provenance
-from ringless_server.registry.training_files import read_seen, write_seen
+from ringless_server.registry.training_files import read_training_files, write_training_files
 from ringless_shared.protocol import bundle
 from scaffold import KNOWN, altered
 
@@ -43,15 +43,16 @@ def test_a_worse_retrain_is_refused_and_used_by_nothing(trained, constructed, ri
     provenance = read_provenance(bad)
     assert (provenance.parent, provenance.sight.setup.seed, provenance.finder.setup.seed) == (good.name, 7, 0)
     assert provenance.sight.setup.settings["sight"]["size"] == 64 and len(provenance.sight.setup.code) == 16
-    assert read_seen(bad, "finder") == read_seen(good, "finder")
-    assert all((trained.folder / used.file).exists() for used in read_seen(bad, "sight"))
+    assert read_training_files(bad, "finder") == read_training_files(good, "finder")
+    assert all((trained.folder / used.file).exists() for used in read_training_files(bad, "sight"))
 
 
 def test_the_gate_uses_only_birds_that_both_know_and_days_that_neither_has_seen(trained, ringless, tmp_path):
     here, first = ["--study", trained.folder], choose_bundle(trained, None)
     ringless("deploy", *here)
     days = {
-        use: {used.day for used in read_seen(first, "sight") if used.use == use} for use in ("training", "validation")
+        use: {used.day for used in read_training_files(first, "sight") if used.use == use}
+        for use in ("training", "validation")
     }
     assert days["validation"] == {date(2025, 5, 4).toordinal()} and not days["training"] & days["validation"]
     shipped, held_back = (Gallery.load(first / f"{prefix}gallery.npz") for prefix in ("", HELD_BACK))
@@ -64,7 +65,9 @@ def test_the_gate_uses_only_birds_that_both_know_and_days_that_neither_has_seen(
 
     # A candidate that has trained on the only other day cannot be judged, however good it may be.
     learnt = altered(trained, enrolled.name, sight_onnx=(first / "sight.onnx").read_bytes() + b"\xf8\x7f\x01")
-    write_seen(learnt, "sight", [used._replace(use="training") for used in read_seen(learnt, "sight")])
+    write_training_files(
+        learnt, "sight", [used._replace(use="training") for used in read_training_files(learnt, "sight")]
+    )
     (learnt / "gate.json").unlink()
     assert "too thin" in ringless("deploy", *here, fails=True)
     assert choose_bundle(trained, None) == enrolled
@@ -108,5 +111,5 @@ def test_a_group_trains_on_its_own_stations_and_keeps_its_bundle_to_itself(train
     ringless("retrain", "--group", "hill", "--only", "sight", "--steps", 1, "--deploy", "--study", trained.folder)
     own = choose_bundle(trained, None, "hill")
     assert (deployed(trained, "hill"), deployed(trained), choose_bundle(trained, None)) == (own.name, None, first)
-    assert 0.4 < len(read_seen(own, "sight")) / len(read_seen(first, "sight")) < 0.6
+    assert 0.4 < len(read_training_files(own, "sight")) / len(read_training_files(first, "sight")) < 0.6
     assert json.loads((own / "report.json").read_text())["group"] == "hill"

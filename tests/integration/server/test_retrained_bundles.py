@@ -14,7 +14,7 @@ from ringless_server.datasets.sight import bird_in, labelled_pictures
 from ringless_server.imports.pictures import import_pictures
 from ringless_server.registry.bundles import all_bundles, choose_bundle, damaged_bundles, next_name, trained_in
 from ringless_server.registry.provenance import read_provenance
-from ringless_server.registry.training_files import read_seen
+from ringless_server.registry.training_files import read_training_files
 from ringless_server.training.warm_start import start_from
 from ringless_shared.errors import RinglessError
 
@@ -80,7 +80,7 @@ def test_a_little_new_data_gets_a_warm_start_and_a_new_bird_does_not(trained, co
     assert after.figures.calibration.threshold >= before.figures.calibration.threshold - 1e-6
     assert Recogniser(folder).gallery.threshold == pytest.approx(after.figures.calibration.threshold)
 
-    files = read_seen(folder, "sight")
+    files = read_training_files(folder, "sight")
     facts = after, folder, after.setup, files
     assert start_from(*facts, files) is not None
     assert start_from(*facts, [files[0]._replace(file="new", individual="new"), *files]) is None

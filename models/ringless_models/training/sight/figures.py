@@ -84,7 +84,7 @@ def measure(sight: Sight, learnt: Learnt, crops: Crops, naming: Naming) -> Accur
 
     def lookalike(row: int, nearest: str) -> np.ndarray:
         theirs = np.flatnonzero((individuals == nearest) & learnt.training)
-        return pixels[theirs[(gallery.looks(embeddings[theirs]) @ gallery.looks(embeddings[row])).argmax()]]
+        return pixels[theirs[(gallery.project(embeddings[theirs]) @ gallery.project(embeddings[row])).argmax()]]
 
     wrong, good = learnt.reported[~learnt.reported.right], validated[validated.right]
     wrong, good = wrong[np.argsort(-wrong.scores)[:_MISTAKES_SHOWN]], good[spread(good.individuals, _HEAT_MAPS)]

@@ -25,7 +25,7 @@ from ringless_server.evidence.names import Names
 from ringless_server.inference.best.cache import BACKBONE_FILE, cache_of
 from ringless_server.parallel import in_order
 from ringless_server.progress import progress, say
-from ringless_server.registry.training_files import file_in, read_seen
+from ringless_server.registry.training_files import file_in, read_training_files
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.io import durable
@@ -57,7 +57,7 @@ def _each[Job, Result](work: Callable[[Job], Result], jobs: Sequence[Job], what:
 
 def _trained_on(study: Study, bundle: Path, known: list[str]) -> tuple[list[Labelled], dict[str, str], set[str]]:
     """The bundle's pictures whose labels still stand; by id, its name for each; and those that it only validated on."""
-    files = read_seen(bundle, "sight")
+    files = read_training_files(bundle, "sight")
     if files is None:
         raise RinglessError("the best answer needs a bundle that lists its training pictures. Run `ringless retrain`.")
     with study.store.connect() as connection:

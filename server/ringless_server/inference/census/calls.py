@@ -138,7 +138,7 @@ def census_of_calls(listener: Listener, entries: list[Entry], method: Method, le
         order = list(range(len(entries)))
     heard = [entries[index] for index in order]
     voiced = [entry.call.voiced for entry in heard]
-    projected = [listener.galleries[voice.kind].looks(voice.embedding) if voice else np.zeros(0) for voice in voiced]
+    projected = [listener.galleries[voice.kind].project(voice.embedding) if voice else np.zeros(0) for voice in voiced]
 
     def alike(first: int, second: int) -> bool:
         voice, other = voiced[first], voiced[second]
