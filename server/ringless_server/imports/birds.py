@@ -48,14 +48,16 @@ def known_tags(names: Names) -> set[str]:
     return {name for name in (*names.links, *names.stated, *names.periods, *names.test_tags) if whole_tag(name)}
 
 
+def repair_notes(repaired: dict[str, str]) -> list[str]:
+    return [f"Repaired the tag {text}, which a spreadsheet had made of {tag}." for text, tag in repaired.items()]
+
+
 def _read_tags(run: ImportRun, path: Path, rows: list[RingingRow]) -> dict[str, str]:
     texts, known = {text for row in rows for text in row.tags}, known_tags(Names(run.connection))
     if not all(map(whole_tag, texts)):
         known.update(run.connection.scalars(select(schema.reads.c.tag).distinct()))
     tags, repaired, refused = read_tags(texts, known)
-    run.account.notes += [
-        f"Repaired the tag {text}, which a spreadsheet had made of {tag}." for text, tag in repaired.items()
-    ]
+    run.account.notes += repair_notes(repaired)
     run.account.rows_left_out += [
         f"{path}, line {row.line}: {refused[text]}" for row in rows for text in row.tags if text in refused
     ]

@@ -12,7 +12,7 @@ from ringless_server.curation.imported import replace_reads
 from ringless_server.db import schema
 from ringless_server.evidence.names import Names, folded
 from ringless_server.imports.account import Account, some_of
-from ringless_server.imports.birds import known_tags
+from ringless_server.imports.birds import known_tags, repair_notes
 from ringless_server.imports.known_names import station_named, station_spellings
 from ringless_server.imports.loggers.log_file import LOGS, NoReads
 from ringless_server.imports.loggers.table import COLUMNS
@@ -186,10 +186,7 @@ class _ReadsImport:
                 "and were put in the first.",
             ),
         ]
-        repairs = [
-            f"Repaired the tag {text}, which a spreadsheet had made of {tag}." for text, tag in self._repaired.items()
-        ]
-        account.notes[:0] = [text for count, text in remarks if count] + repairs
+        account.notes[:0] = [text for count, text in remarks if count] + repair_notes(self._repaired)
 
 
 def import_reads(
