@@ -60,6 +60,7 @@ class Day:
         self.start, self.end = (0.0, 0.0) if day == UNDATED else (midnight(study.zone, day, later) for later in (0, 1))
         self._margin = _BEYOND_SECONDS + self.gap
         self._identities: dict[tuple[str, Source, date], Identity] = {}
+        self._said: dict[str | None, str] = {}
 
     def day_of(self, utc: float) -> date:
         return self.day if self.start <= utc < self.end else self.study.local(utc).date()
@@ -69,6 +70,12 @@ class Day:
         if key not in self._identities:
             self._identities[key] = self.names.identify(*key, self.station, moves="person" in self.sources)
         return self._identities[key]
+
+    def as_said(self, name: str | None) -> str | None:
+        """A name in a model's own answer, as the bird is called today. No correction bears on it."""
+        if name not in self._said and name is not None:
+            self._said[name] = self.names(self.names.identify(name, "model", self.day, self.station, False).recorded)
+        return self._said.get(name)
 
     @property
     def names_used(self) -> list[str]:

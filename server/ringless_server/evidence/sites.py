@@ -1,14 +1,16 @@
 """Where each station stood, and when."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby, pairwise
 from math import inf
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import Connection, exists, select
 
 from ringless_server.db import schema
+from ringless_server.db.store import add_new
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.settings.files import read_toml
@@ -26,6 +28,22 @@ class Site(NamedTuple):
 
     def holds(self, utc: float) -> bool:
         return (self.start or -inf) <= utc < (self.end or inf)
+
+
+type Position = tuple[float | None, float | None]
+
+
+def note_position(connection: Connection, station: str, before: Position, after: Position) -> None:
+    """A position that is changed in a station's settings is a move, and leaves its earlier visits where they were."""
+    if after != before and None not in after:
+        stated = connection.scalar(select(exists().where(schema.places.c.name == station)))
+        past = [] if stated else [(0.0, after if None in before else before)]
+        moves = [(time.time(), after)] if stated or None not in before else []
+        rows = [
+            {"name": station, "start": start, "latitude": north, "longitude": east}
+            for start, (north, east) in past + moves
+        ]
+        add_new(connection, schema.places, rows)
 
 
 class Sites:

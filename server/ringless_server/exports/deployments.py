@@ -31,7 +31,8 @@ class Deployments:
         self._locations: dict[str, list[tuple[float, float]]] = defaultdict(list)
         spans = defaultdict(list)
         for period in (period for period in wanted.effort if period.sensor == "camera"):
-            spans[wanted.required_site(period.station, period.start)].append((period.start, period.end))
+            if placed := wanted.sites.at(period.station, period.start):  # Not while it was tried out on a bench.
+                spans[placed].append((period.start, period.end))
         for site, own in spans.items():
             for start, end in joined(own, _SLACK_SECONDS):
                 self._add(site, start, end, inferred=False)

@@ -33,7 +33,10 @@ def _identifiers[Thing: Hashable](names: dict[Thing, str]) -> dict[Thing, str]:
 
 def _sites(wanted: ExportFilter, captures: Captures) -> dict[Detector, Site]:
     detectors = [detector for detector in captures.watched if detector.station != NOWHERE]
-    if lacking := sorted({station for station, site in detectors if site is None}):
+    # Outside the dates of its sites a station was not in the field, unless it met a bird then.
+    met_at = {capture.detector for capture in captures.met}
+    unplaced = (own for own in detectors if own.site is None and (own in met_at or not wanted.sites.of(own.station)))
+    if lacking := sorted({detector.station for detector in unplaced}):
         dated = " for all the days on which it worked" if any(map(wanted.sites.of, lacking)) else ""
         raise RinglessError(
             f"this needs the position of {', '.join(lacking[:10])}{dated}. See `ringless import stations`."

@@ -89,13 +89,6 @@ def _in_order[Row](
         yield from sorted(rows, key=lambda row: time(row) or 0)
 
 
-def _as_said(day: Day, name: str | None) -> str | None:
-    """A name in a model's own answer, as the bird is called today. No correction bears on it."""
-    if name is None:
-        return None
-    return day.names(day.names.identify(name, "model", day.day, day.station, moves=False).recorded)
-
-
 def _individual(who: Identity) -> str | None:
     return None if who.flag == "test tag" else who.bird
 
@@ -109,14 +102,14 @@ def visits(wanted: ExportFilter) -> ExportTable[VisitRow]:
                 end=visit.end,
                 station=day.station,
                 individual=visit.who.bird,
-                nearest=_as_said(day, track.nearest) if track else None,
+                nearest=day.as_said(track.nearest) if track else None,
                 score=track.score if track else None,
                 pictures=visit.picture_count,
                 gap=day.gap,
                 bundle=track.bundle if track else None,
                 clock_synchronised=visit.synchronised,
                 source=visit.who.source,
-                model_said=_as_said(day, track.individual) if track else None,
+                model_said=day.as_said(track.individual) if track else None,
                 tag=visit.tags[0] if visit.tags else None,
                 reads=visit.reads,
                 site=wanted.site_name(day.station, visit.start),
@@ -136,7 +129,7 @@ def identifications(wanted: ExportFilter) -> ExportTable[IdentificationRow]:
                     yield IdentificationRow(
                         file=f"media/{picture.path}",
                         individual=_individual(who) if who else None,
-                        nearest=_as_said(day, verdict["nearest"]) if verdict else None,
+                        nearest=day.as_said(verdict["nearest"]) if verdict else None,
                         score=verdict["score"] if verdict else None,
                         time=picture.utc,
                         station=day.station,
@@ -148,7 +141,7 @@ def identifications(wanted: ExportFilter) -> ExportTable[IdentificationRow]:
                         bundle=picture.bundle,
                         clock_synchronised=picture.synchronised,
                         source=who.source if who else "model",
-                        model_said=_as_said(day, verdict["individual"]) if verdict else None,
+                        model_said=day.as_said(verdict["individual"]) if verdict else None,
                     )
 
     return ExportTable(IdentificationRow, _in_order(wanted, rows_of, lambda row: row.time), wanted.study.zone)
@@ -163,7 +156,7 @@ def calls(wanted: ExportFilter) -> ExportTable[CallRow]:
                     file=f"media/{call.path}",
                     time=call.utc and call.utc + (call.start or 0),
                     individual=None if who.source == "model" and call.individual is None else who.bird,
-                    nearest=_as_said(day, call.nearest),
+                    nearest=day.as_said(call.nearest),
                     score=call.score,
                     station=day.station or None,
                     kind=call.kind,
@@ -173,7 +166,7 @@ def calls(wanted: ExportFilter) -> ExportTable[CallRow]:
                     bundle=call.bundle,
                     clock_synchronised=call.synchronised,
                     source=who.source,
-                    model_said=_as_said(day, call.individual),
+                    model_said=day.as_said(call.individual),
                 )
 
     return ExportTable(CallRow, _in_order(wanted, rows_of, lambda row: row.time), wanted.study.zone)

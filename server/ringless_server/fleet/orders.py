@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import JsonValue
 from sqlalchemy import Connection
 
+from ringless_server.evidence.sites import note_position
 from ringless_server.fleet.deployments import Deployment, mark_of
 from ringless_server.fleet.roster import Station, station_called, stations_of, update_station
 from ringless_server.study.folder import Study
@@ -80,12 +81,16 @@ def change_settings(study: Study, name: str, values: dict[str, JsonValue], undo:
             raise RinglessError(f"{name} cannot be set from here. {station.outdated.describe()[0]}")
         # What the station went back on is not sent again.
         settled = heard.serial >= station.changes_serial and not heard.trying
-        wanted = (heard.values if settled else station.changes or {}) | values
+        standing = heard.values if settled else station.changes or {}
+        wanted = standing | values
         for setting in undo:
             if wanted.pop(setting, None) is None:
                 raise RinglessError(f"{setting} has not been changed from the server")
         if (card := study.folder / "stations" / f"{station.name}.toml").exists():
-            changed(settings.load(StationSettings, card), wanted)
+            on_card = settings.load(StationSettings, card)
+            position = {axis: standing[axis] for axis in ("latitude", "longitude") if axis in standing}
+            before, after = changed(on_card, position), changed(on_card, wanted)
+            note_position(connection, station.name, *((own.latitude, own.longitude) for own in (before, after)))
         serial = _after(station.changes_serial, heard.serial)
         update_station(connection, station.name, changes=wanted, changes_serial=serial)
     return wanted

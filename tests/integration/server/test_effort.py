@@ -1,5 +1,6 @@
 """When stations were watching and where they stood, and the exports that depend on it."""
 
+import time
 import uuid
 from datetime import date
 
@@ -9,6 +10,7 @@ from ringless_server.curation.changes import changing
 from ringless_server.curation.stations import add_effort, place_station
 from ringless_server.evidence.dates import span_of
 from ringless_server.evidence.effort import effort_of, note_heartbeat
+from ringless_server.evidence.sites import Sites
 from ringless_server.fleet.credentials import add_station
 from ringless_server.ingest import storing
 from ringless_shared.records import Sound
@@ -128,3 +130,10 @@ def test_camtrap_dp_has_each_deployment_and_the_visits_from_before_any_bundle(st
         ("oak", OTHER_TAG),
         ("oak:2", TAG),
     ]
+
+
+def test_a_position_that_is_set_from_the_server_is_a_move(study, ringless):
+    add_station(study, "oak", latitude=50, longitude=8)
+    ringless("station", "set", "oak", "latitude=51", "--study", study.folder)
+    ringless("station", "renew", "oak", "--study", study.folder)
+    assert [Sites(study).at("oak", utc).latitude for utc in (NOON, time.time())] == [50, 51]

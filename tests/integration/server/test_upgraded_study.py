@@ -5,17 +5,21 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
+from sqlalchemy import MetaData
 
 from ringless_server.curation.changes import latest_changes, undo
 from ringless_server.db import schema
+from ringless_server.db.store import MIGRATIONS, engine_for
 from ringless_server.evidence.sites import Sites
 from ringless_server.exports import tables
 from ringless_server.exports.captures import find_captures
 from ringless_server.exports.export_filter import choose
 from ringless_server.study.folder import Study
-from scaffold import OTHER_TAG, TAG, rows
+from scaffold import OTHER_TAG, TAG, rows, with_settings
 
 STORED = Path(__file__).with_name("released") / "study-0.3.0.sql"
 LOGGED = "0620000999"
@@ -63,3 +67,22 @@ def test_its_changes_are_undone_in_any_order(stored_rows, tmp_path):
     for number in (1, 4, 3):
         undo(study, number)
     assert _birds(study) == [(TAG, None, TAG, 3), (OTHER_TAG, None, OTHER_TAG, 1), (LOGGED, None, LOGGED, 2)]
+
+
+def test_the_same_rows_are_migrated_in_postgresql(stored_rows, postgres, tmp_path):
+    url, old, tables_then = postgres(), engine_for(tmp_path / "study.sqlite"), MetaData()
+    with engine_for(url).begin() as target, old.connect() as source:
+        config = Config(attributes={"connection": target})
+        config.set_main_option("script_location", str(MIGRATIONS))
+        command.upgrade(config, "0005")
+        tables_then.reflect(source)
+        for table in (
+            own for own in tables_then.sorted_tables if stored_rows[own.name] and own.name != "alembic_version"
+        ):
+            target.execute(table.insert(), [row._asdict() for row in source.execute(table.select())])
+    expected = _birds(Study(tmp_path))
+    study = with_settings(Study(tmp_path), database=url)
+    assert _birds(study) == expected
+    undo(study, 2)
+    assert (TAG, "B2", TAG, 2) in _birds(study)
+    study.store.dispose()
