@@ -13,11 +13,19 @@ _NEIGHBOURS = 8
 _CELLS_SEARCHED = 2
 _SAMPLES_A_CELL = 40
 _ROUNDS = 4
-_ROWS_AT_ONCE = 8192
+_ROWS_AT_ONCE = 1024
 
 
-def _closeness(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return vectors @ centres.T - np.square(centres).sum(1) / 2
+def _nearest_cells(descriptors: np.ndarray, rows: np.ndarray, centres: np.ndarray, count: int = 1) -> np.ndarray:
+    """`count` cells for each of these rows of `descriptors`, in one flat array."""
+    cells, offsets = np.zeros((len(rows), count), int), np.square(centres).sum(1) / 2
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        part = slice(start, start + _ROWS_AT_ONCE)
+        closeness = unit_descriptors(descriptors[rows[part]]) @ centres.T - offsets
+        for turn in range(count):
+            cells[part, turn] = closeness.argmax(1)
+            closeness[np.arange(len(closeness)), cells[part, turn]] = -np.inf
+    return cells.ravel()
 
 
 class SpotWriter:
@@ -44,13 +52,10 @@ class SpotWriter:
         sample = unit_descriptors(descriptors[chosen])
         centres = np.resize(sample, (count, LENGTH))
         for _ in range(_ROUNDS):
-            cells = _closeness(sample, centres).argmax(1)
+            cells = _nearest_cells(descriptors, chosen, centres)
             for cell in np.unique(cells):
                 centres[cell] = sample[cells == cell].mean(0)
-        cells = np.zeros(len(rows), int)
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            part = slice(start, start + _ROWS_AT_ONCE)
-            cells[part] = _closeness(unit_descriptors(descriptors[rows[part]]), centres).argmax(1)
+        cells = _nearest_cells(descriptors, rows, centres)
         np.savez(
             self._folder / "cells.npz",
             counts=self._counts,
@@ -89,9 +94,10 @@ class SpotIndex:
         return np.concatenate([self._votes([queries[n] for n in group], allowed[list(group)]) for group in groups])
 
     def _votes(self, queries: Sequence[Spots], allowed: np.ndarray) -> np.ndarray:
-        vectors = unit_descriptors(np.concatenate([spots.descriptors for spots in queries]))
+        asked = np.concatenate([spots.descriptors for spots in queries])
+        vectors = unit_descriptors(asked)
         owners = np.repeat(np.arange(len(queries)), [len(spots.places) for spots in queries])
-        searched = np.argpartition(_closeness(vectors, self._centres), -_CELLS_SEARCHED)[:, -_CELLS_SEARCHED:].ravel()
+        searched = _nearest_cells(asked, np.arange(len(asked)), self._centres, _CELLS_SEARCHED)
         by_cell = np.split(np.argsort(searched), np.cumsum(np.bincount(searched, minlength=len(self._cells)))[:-1])
         kept, descriptors, everyone = _NEIGHBOURS + 1, self._descriptors.reshape(-1, LENGTH), allowed.all()
         likeness, pictures = np.zeros((len(searched), kept), np.float32), np.zeros((len(searched), kept), int)
