@@ -12,6 +12,7 @@ from ringless_models.clustering.census import Census
 from ringless_models.clustering.lamda import Lamda
 from ringless_server.exports.export_filter import choose
 from ringless_server.exports.tables import TABLES
+from ringless_server.inference.best.recogniser import BestRecogniser
 from ringless_server.inference.census import calls
 from ringless_server.inference.census.counting import Method
 from ringless_server.inference.identify import bird_identifier
@@ -64,11 +65,13 @@ class Study:
     def _bundle(self, name: str | int | None) -> Path:
         return choose_bundle(self._study, None if name is None else str(name))
 
-    def identify(self, paths: Paths, cropped: bool = False, bundle: str | int | None = None) -> pd.DataFrame:
-        """Pictures, videos, sound, or folders of them."""
+    def identify(
+        self, paths: Paths, cropped: bool = False, bundle: str | int | None = None, best: bool = False
+    ) -> pd.DataFrame:
+        """Pictures, videos, sound, or folders of them. `best` gives the most accurate answer, however slow."""
         folder, skipped = self._bundle(bundle), list[str]()
-        recogniser, listener = recogniser_of(folder, self._study), listener_of(folder, self._study)
-        summary = summary_of(folder)
+        study, summary, listener = self._study, summary_of(folder), listener_of(folder, self._study)
+        recogniser = BestRecogniser(study, folder, todays_names=True) if best else recogniser_of(folder, study)
         readers = [bird_identifier(recogniser, cropped, summary=summary), call_identifier(listener, cropped, summary)]
         header, rows, _ = tabulate(_paths(paths), readers, skipped)
         frame = pd.DataFrame(rows, columns=header)

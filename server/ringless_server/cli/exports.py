@@ -99,12 +99,13 @@ def export(
 @app.command()
 def reidentify(bundle: BundleName = None, best: Best = False, study: StudyFolder = None) -> None:
     """Go over the stored pictures and calls with one bundle, for `export --bundle`."""
-    from ringless_server.inference.best.recogniser import recogniser_for
+    from ringless_models.vision.recogniser import Recogniser
+    from ringless_server.inference.best.recogniser import BestRecogniser
     from ringless_server.inference.reidentification import reidentify
     from ringless_server.registry.bundles import choose_bundle
 
     folder = choose_bundle(opened := open_study(study), bundle)
-    recogniser = recogniser_for(folder, opened if best else None)
+    recogniser = BestRecogniser(opened, folder) if best else Recogniser(folder)
     done, skipped = reidentify(opened, folder, recogniser)
     print(
         f"Bundle {recogniser.name} went through {done['pictures']} new pictures "

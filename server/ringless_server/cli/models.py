@@ -6,16 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ringless_server.cli.options import (
+    Best,
     BundleName,
     Cropped,
     CsvFile,
     StudyFolder,
     bundle_folder,
     command_group,
+    open_study,
     report_skipped,
 )
 
 if TYPE_CHECKING:
+    from ringless_models.vision.recogniser import Recognises
     from ringless_server.inference.tabulate import Reader
 
 app = command_group()
@@ -50,6 +53,7 @@ def identify(
     paths: Paths,
     csv: CsvFile,
     cropped: Cropped = False,
+    best: Best = False,
     bundle: BundleName = None,
     gap: Annotated[float, typer.Option(min=0.2, help="Seconds out of sight that end a visit in a video.")] = 2.0,
     annotate: Annotated[
@@ -65,8 +69,15 @@ def identify(
 
     folder, opened = bundle_folder(study, bundle)
     summary = summary_of(folder)
+    recogniser: Recognises
+    if best:
+        from ringless_server.inference.best.recogniser import BestRecogniser
+
+        recogniser = BestRecogniser(opened or open_study(study), folder, todays_names=True)
+    else:
+        recogniser = recogniser_of(folder, opened)
     readers = [
-        bird_identifier(recogniser_of(folder, opened), cropped, gap, annotate, summary),
+        bird_identifier(recogniser, cropped, gap, annotate, summary),
         call_identifier(listener_of(folder, opened), cropped, summary),
     ]
     _write(paths, csv, readers)

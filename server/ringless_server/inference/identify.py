@@ -6,10 +6,11 @@ from typing import NamedTuple
 from PIL import Image
 
 from ringless_models.vision.pictures import open_picture
-from ringless_models.vision.recogniser import Recogniser
+from ringless_models.vision.recogniser import Recogniser, Recognises
 from ringless_models.vision.tracking import Track, Tracker
 from ringless_models.vision.videos import video_frames
 from ringless_server.inference.annotate import Mark, write_annotated
+from ringless_server.inference.best import BEST
 from ringless_server.inference.tabulate import Reader
 from ringless_server.registry.summary import NO_SUMMARY, SIGHT, Summary
 from ringless_shared.io.folders import PICTURES, VIDEOS
@@ -66,7 +67,7 @@ def bird_finder(recogniser: Recogniser) -> Reader:
     return Reader(PICTURES | VIDEOS, FoundBird._fields, rows_of, lambda: recogniser.find(_BLANK))
 
 
-def _watch(recogniser: Recogniser, video: Path, cropped: bool, gap: float) -> tuple[list[float], list[Track]]:
+def _watch(recogniser: Recognises, video: Path, cropped: bool, gap: float) -> tuple[list[float], list[Track]]:
     """The times of the frames that were examined, and the visits in order."""
     assert recogniser.gallery
     tracker, times, visits = Tracker(recogniser.gallery, gap), [], []
@@ -80,7 +81,7 @@ def _watch(recogniser: Recogniser, video: Path, cropped: bool, gap: float) -> tu
 
 
 def bird_identifier(
-    recogniser: Recogniser, cropped: bool, gap: float = 2.0, annotate: Path | None = None, summary: Summary = NO_SUMMARY
+    recogniser: Recognises, cropped: bool, gap: float = 2.0, annotate: Path | None = None, summary: Summary = NO_SUMMARY
 ) -> Reader:
     """A picture gives a row per bird, and a video a row per visit, with the bird's last box."""
 
@@ -92,7 +93,7 @@ def bird_identifier(
             verdict.score,
             *_corner_and_size(box),
             recogniser.name,
-            probability=summary.probability(SIGHT, verdict.score),
+            probability=verdict.score if recogniser.name.endswith(BEST) else summary.probability(SIGHT, verdict.score),
         )
 
     def rows_of(file: Path) -> list[IdentifiedBird]:

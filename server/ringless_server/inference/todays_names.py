@@ -11,7 +11,7 @@ from ringless_server.evidence.names import Names
 from ringless_server.study.folder import Study
 
 
-def _renamed(gallery: Gallery, study: Study | None) -> Gallery:
+def renamed(gallery: Gallery, study: Study | None) -> Gallery:
     """With no study, the names stay as they were when the bundle was trained."""
     if study is None:
         return gallery
@@ -22,11 +22,11 @@ def _renamed(gallery: Gallery, study: Study | None) -> Gallery:
 
 def recogniser_of(folder: Path, study: Study | None) -> Recogniser:
     recogniser = Recogniser(folder)
-    recogniser.gallery = recogniser.gallery and _renamed(recogniser.gallery, study)
+    recogniser.gallery = recogniser.gallery and renamed(recogniser.gallery, study)
     return recogniser
 
 
 def listener_of(folder: Path, study: Study | None) -> Listener:
     listener = Listener(folder)
-    listener.galleries = {kind: _renamed(gallery, study) for kind, gallery in listener.galleries.items()}
+    listener.galleries = {kind: renamed(gallery, study) for kind, gallery in listener.galleries.items()}
     return listener

@@ -12,9 +12,10 @@ from scipy.special import expit, logit
 
 from ringless_models.gallery import Gallery
 from ringless_models.matching.matcher import Comparison
-from ringless_models.vision.recogniser import Recogniser, Recognises, Sighting
+from ringless_models.vision.recogniser import Recogniser, Sighting
 from ringless_server.inference.best import BEST
 from ringless_server.inference.best.references import References, crop_of
+from ringless_server.inference.todays_names import renamed
 from ringless_server.study.folder import Study
 from ringless_shared.records import Verdict
 
@@ -45,9 +46,13 @@ class Examined(NamedTuple):
 
 
 class BestRecogniser:
-    """The references are prepared when a picture is first asked about, so a job with only sound needs none."""
+    """The references are prepared when a picture is first asked about, so a job with only sound needs none.
 
-    def __init__(self, study: Study, folder: Path) -> None:
+    With `todays_names`, a bird that has been renamed since the bundle was trained gets its new name.
+    """
+
+    def __init__(self, study: Study, folder: Path, todays_names: bool = False) -> None:
+        self._renaming_study = study if todays_names else None
         self._study, self._folder, self._bundle = study, folder, Recogniser(folder)
         self.name, self.finder, self.sight = self._bundle.name + BEST, self._bundle.finder, self._bundle.sight
 
@@ -60,7 +65,8 @@ class BestRecogniser:
         if self.sight is None:
             return None
         summary = self.references.matcher.summary
-        return _ByProbability(summary.names, np.zeros(0), np.zeros(0), float(_as_scores(summary.threshold)))
+        gallery = _ByProbability(summary.names, np.zeros(0), np.zeros(0), float(_as_scores(summary.threshold)))
+        return renamed(gallery, self._renaming_study)
 
     def examine(self, picture: Image.Image, cropped: bool) -> Iterator[Examined]:
         birds = self._bundle.birds_in(picture, cropped)
@@ -73,8 +79,3 @@ class BestRecogniser:
 
     def identify(self, picture: Image.Image, cropped: bool = False) -> list[Sighting]:
         return [examined.sighting for examined in self.examine(picture, cropped)]
-
-
-def recogniser_for(folder: Path, best_in: Study | None) -> Recognises:
-    """The bundle's own recogniser or, given its study, the best answer."""
-    return BestRecogniser(best_in, folder) if best_in else Recogniser(folder)

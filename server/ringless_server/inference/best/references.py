@@ -92,7 +92,7 @@ def _prepare(study: Study, bundle: Path, recogniser: Recogniser, backbone: Runti
 
     def cut(row: int) -> np.ndarray | None:
         """Also gives the bundle's scores, where they owe nothing to this picture."""
-        picture, found = open_picture(data.pictures[row].path), data.birds[row]
+        picture, found = data.open(row)
         crops[row].write_bytes(to_jpeg(crop_of(picture, found, recogniser)))
         if held_back is None or data.pictures[row].id not in validation:
             return None
@@ -144,9 +144,7 @@ class References:
             held = lock.acquire()
         with held:
             backbone = _backbone(cache)
-            try:
-                self._open(backbone)
-            except (OSError, ValueError, EOFError, BadZipFile):  # It is missing, or damaged.
+            if not self._opens(backbone):
                 for folder in (self._folder, draft := cache / "draft"):
                     shutil.rmtree(folder, ignore_errors=True)
                 _prepare(study, bundle, recogniser, backbone, draft)
@@ -158,6 +156,14 @@ class References:
     def _open(self, backbone: Runtime) -> None:
         self.matcher = Matcher(self._folder, backbone)
         self.pictures = _IDS.validate_json((self._folder / _PICTURES).read_bytes())
+
+    def _opens(self, backbone: Runtime) -> bool:
+        """Not if it is missing or damaged."""
+        try:
+            self._open(backbone)
+        except (OSError, ValueError, EOFError, BadZipFile):
+            return False
+        return True
 
     def crop(self, number: int) -> Image.Image:
         return open_picture(_crop_file(self._folder, number))
