@@ -218,7 +218,10 @@ def attribute(
     ]
     loose = _give_out((own for own in observed.pictures if own.utc is not None and not own.is_crowded), tracks)
     sightings = [part for whole in tracks for part in _cut(whole, perch, label_of)]
-    sightings += [_alone(picture, perch, label_of(picture)) for picture in loose]
+    for picture in loose:
+        # An enclosure's label is on every picture, even of an empty perch.
+        is_empty = picture.birds == [] and picture.labelled_by != "person"
+        sightings.append(_alone(picture, perch, None if is_empty else label_of(picture)))
     _match_the_rest(sightings, perch, identifier)
     _correct(sightings, presences, visit_gap)
     return presences, sightings

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Table, exists, select
 
 from ringless_server.db import schema
 from ringless_server.db.changed_days import UNDATED
-from ringless_server.evidence.dates import midnight
+from ringless_server.evidence.dates import DAY_SECONDS, midnight
 from ringless_server.evidence.label_rule import against_tag
 from ringless_server.evidence.names import SOURCES, Identity, Names, Source
 from ringless_server.evidence.observations import (
@@ -145,15 +145,31 @@ class Day:
     @cached_property
     def overlapping_visits(self) -> list[Visit]:
         """Those that take up any of the day, whenever they began, and whether or not they are counted."""
-        observed, beyond = self.observed, self._margin
-        while self.day != UNDATED:
+        if self.day == UNDATED:
+            return []
+        for until in (self.end + self._margin, self.end + self._margin + DAY_SECONDS):
+            observed = self.observed if until == self.end + self._margin else self._load(until)
             visits = build_visits(observed, self, self.gap, self.study.settings.visit_gap, self.sources)
             visits = [visit for visit in visits if visit.end >= self.start and visit.start < self.end]
-            reach = max((visit.end for visit in visits if visit.start >= self.start), default=self.start)
-            if reach + self._margin / 2 + self.gap < self.end + beyond or reach < self.end - self.gap:
-                return visits
-            observed = self._load(self.end + (beyond := 4 * beyond))
-        return []
+            # Half the margin is kept clear, since a track or a label there may bear on what came before.
+            latest = until - self.gap - _BEYOND_SECONDS / 2
+            unfinished = [own for own in visits if own.start >= self.start and own.end >= latest and own.is_counted]
+            if not unfinished:
+                break
+        for visit in unfinished:
+            self._follow_reads(visit, until)
+        return visits
+
+    def _follow_reads(self, visit: Visit, since: float) -> None:
+        """A tag may lie by an antenna for weeks, so after a day a visit is followed by its reads alone."""
+        reads = schema.reads.c
+        query = select(*reads["utc", "seconds", "tag"]).where(reads.station == self.station, reads.utc >= since)
+        with self.connection.execute(query.order_by(reads.utc).execution_options(yield_per=5000)) as later:
+            for utc, seconds, tag in later:
+                if utc - visit.end > self.gap:
+                    break
+                if tag in visit.tags and self.identify(tag, "tag", self.day_of(utc)).bird == visit.who.bird:
+                    visit.end, visit.reads = max(visit.end, utc + (seconds or 0)), visit.reads + 1
 
     @cached_property
     def visits(self) -> list[Visit]:

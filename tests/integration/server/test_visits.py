@@ -12,7 +12,7 @@ from ringless_server.exports.export_filter import choose
 from ringless_server.fleet.credentials import add_station
 from ringless_server.monitoring.status import station_statuses
 from ringless_shared.records import NOT_OURS, Bird, Identification, Verdict, Visit
-from scaffold import OTHER_TAG, TAG, a_picture, a_read, a_visit, rows, send, stamp, table, with_settings
+from scaffold import NOON, OTHER_TAG, TAG, a_picture, a_read, a_visit, rows, send, stamp, table, with_settings
 
 MIDNIGHT = 36_000
 
@@ -111,6 +111,11 @@ def test_a_flock_across_midnight_is_one_flock(study, ringless, tmp_path):
     send(study, "oak", [a_read(MIDNIGHT - 20), a_read(MIDNIGHT + 20, OTHER_TAG)])
     ringless("export", "gbi", "--out", tmp_path / "gbi.csv", "--study", study.folder)
     assert table(tmp_path / "gbi.csv") == [{TAG: "1", OTHER_TAG: "1"}]
+
+
+def test_a_tag_that_lies_by_the_antenna_for_days_is_one_visit(any_study):
+    send(any_study, "oak", [a_read(second) for second in range(0, 5 * 86_400, 3000)])
+    assert _visits(any_study, "start", "end", "reads", gap=3000) == [(NOON, NOON + 429_000, 144)]
 
 
 def test_a_new_time_zone_hides_nothing(any_study):
