@@ -22,6 +22,7 @@ _MOST_PER_BIRD = 32
 _NEIGHBOURS = 3
 _DIMENSIONS = 256
 _SHORTLIST = 100
+_PRIOR_CALLS = 2
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -126,8 +127,41 @@ class Gallery:
     def load(cls, path: Path) -> "Gallery":
         with np.load(path, allow_pickle=False) as file:
             parts = dict(file)
-        kind = LamdaGallery if "span" in parts else cls
+        kind = LamdaGallery if "span" in parts else SteadinessGallery if "usual" in parts else cls
         return kind(names=parts.pop("names").tolist(), threshold=float(parts.pop("threshold")), **parts)
+
+
+@dataclass(frozen=True)
+class SteadinessGallery(Gallery):
+    """A bird whose own calls are more alike than is `usual` must be matched that much more closely.
+
+    Fixed measurements put a steady, unusual voice far from the rest, where any stranger of its type is nearest to it.
+    The last column of `vectors` is what that row's bird takes off a call's scores, in Fisher's z. It changes whether a
+    call is named, and never which bird is nearest.
+    """
+
+    usual: float = 0
+
+    def scores(self, embeddings: np.ndarray) -> np.ndarray:
+        cosines = self.project(embeddings) @ self.vectors[:, :-1].T
+        best = np.maximum.reduceat(cosines, self._starts, axis=1)
+        return np.tanh(_z(best) - self.vectors[cosines.argmax(1), -1:])
+
+    def steadiness(self, embeddings: np.ndarray, individuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each bird in order, how like its other calls a call is, and how many others there are."""
+        projected = self.project(embeddings)
+        owns = [projected[individuals == name] for name in np.unique(individuals)]
+        alike = [(own * unit(own.sum(0) - own)).sum(1).mean() for own in owns]
+        return _z(np.array(alike)), np.array([len(own) - 1 for own in owns])
+
+    def of(self, embeddings: np.ndarray, individuals: np.ndarray, days: np.ndarray) -> "Gallery":
+        gallery, (alike, others) = super().of(embeddings, individuals, days), self.steadiness(embeddings, individuals)
+        demands = np.repeat(np.maximum(alike - self.usual, 0) * others / (others + _PRIOR_CALLS), gallery.counts)
+        return replace(gallery, vectors=np.column_stack([gallery.vectors, demands]).astype(np.float32))
+
+
+def _z(cosines: np.ndarray) -> np.ndarray:
+    return np.arctanh(cosines.clip(-0.9999, 0.9999))
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Plain measurements of a call: its spectral shape, how that changes, its loudness over time and its rhythm.
+"""Plain measurements of a call: its spectral shape and how that changes, its harmonics, its envelope and its rhythm.
 
 They divide by no noise floor, so a call that fills its clip is measured as well as one with sound round it.
 """
@@ -12,8 +12,8 @@ from ringless_models.sound.clip import Clip
 from ringless_models.sound.spectrogram import best_stretch, full_power, is_tight, noise_floor
 from ringless_shared.protocol.bundle import SoundInput
 
-_FILTERS, _COEFFICIENTS, _TRENDS, _ENVELOPE_DEGREE, _RHYTHMS = 40, 23, 12, 8, 16
-FEATURES = 3 * _COEFFICIENTS + 2 * _TRENDS + (_ENVELOPE_DEGREE + 1) + _RHYTHMS + 3
+_FILTERS, _COEFFICIENTS, _TRENDS, _ENVELOPE_DEGREE, _RHYTHMS, _SPACINGS = 40, 23, 12, 8, 16, 20
+FEATURES = 3 * _COEFFICIENTS + 2 * _TRENDS + (_ENVELOPE_DEGREE + 1) + _RHYTHMS + _SPACINGS + 3
 _RANGE = 1e-4
 """What is this far under the peak is left out, since noise hides it in all but the best recordings."""
 
@@ -47,17 +47,29 @@ def _cosines() -> np.ndarray:
     return np.cos(angles) * np.sqrt(2 / _FILTERS)
 
 
-def _call_power(clip: Clip, spec: SoundInput) -> np.ndarray:
-    """A row for each frame of the call and a column for each filter, less the noise, with 1 for the loudest."""
-    power, audible = full_power(clip.at(spec.rate), spec.window, spec.hop) @ _filters(spec), 0.0
+def _call_power(clip: Clip, spec: SoundInput) -> tuple[np.ndarray, np.ndarray]:
+    """A row for each frame of the call, with 1 for the loudest value: by filter and less the noise, and by FFT bin."""
+    bins = full_power(clip.at(spec.rate), spec.window, spec.hop)
+    power, audible = bins @ _filters(spec), 0.0
     if not is_tight(clip, spec.call_seconds):
         floor = noise_floor(power.T)
         power, audible = np.maximum(power - _NOISE * floor, 0), _AUDIBLE * floor.sum()
-    power = power[clip.frames(spec.frame_seconds, len(power))]
-    levels = power.sum(1)
+    marked = clip.frames(spec.frame_seconds, len(power))
+    levels = power[marked].sum(1)
     loud = levels >= np.clip(audible, _QUIET * levels.max(), 0.1 * levels.max())
-    power = power[slice(*best_stretch(loud - _LEAST_FILLED))]
-    return power / (power.max() + _TINY)
+    call = slice(*best_stretch(loud - _LEAST_FILLED))
+    power, bins = power[marked][call], bins[marked][call][:, _filters(spec).any(1)]
+    return power / (power.max() + _TINY), bins / (bins.max() + _TINY)
+
+
+def _harmonics(bins: np.ndarray) -> np.ndarray:
+    """For each frame, how strongly the spectrum ripples at each of several spacings, which shows the pitch."""
+    levels = np.log(bins + _RANGE / 10)
+    length = max(levels.shape[1], 4 * _SPACINGS)
+    ripples = np.abs(np.fft.rfft((levels - levels.mean(1, keepdims=True)) * np.hanning(levels.shape[1]), length))
+    # The slowest ripples are the spectrum's shape, which the cepstra have.
+    parts = np.array_split(np.log(ripples + ripples.mean() + 1e-6)[:, 3:], _SPACINGS, axis=1)
+    return np.column_stack([part.mean(1) for part in parts])
 
 
 def _rhythm(levels: np.ndarray) -> np.ndarray:
@@ -71,7 +83,7 @@ def _rhythm(levels: np.ndarray) -> np.ndarray:
 
 def spectral_features(clip: Clip, spec: SoundInput) -> np.ndarray:
     """FEATURES numbers, none of which depends on the recording's gain. Louder frames count for more."""
-    power = _call_power(clip, spec)
+    power, bins = _call_power(clip, spec)
     levels = (power.sum(1) + _TINY) / (power.sum(1).max() + _TINY)
     cepstra, weights = np.log(power + _RANGE) @ _cosines(), levels**0.25 / (levels**0.25).sum()
     mean = weights @ cepstra
@@ -82,5 +94,5 @@ def spectral_features(clip: Clip, spec: SoundInput) -> np.ndarray:
     trends = (legvander(times, 2)[:, 1:] * weights[:, None]).T @ cepstra[:, :_TRENDS]
     envelope = np.log(levels + _QUIET) @ legvander(np.linspace(-1, 1, len(levels)), _ENVELOPE_DEGREE) / len(levels)
     lengths = np.log([len(levels), 1 / (weights @ weights), levels.sum()])
-    parts = mean, np.log(spread + 1e-2), np.log(change + 1e-2), trends.ravel(), envelope, _rhythm(levels), lengths
-    return np.concatenate(parts).astype(np.float32)
+    timbre = mean, np.log(spread + 1e-2), np.log(change + 1e-2), trends.ravel(), weights @ _harmonics(bins)
+    return np.concatenate([*timbre, envelope, _rhythm(levels), lengths]).astype(np.float32)

@@ -1,10 +1,12 @@
 """Recipe `spectral`: plain measurements of a call, and a projection in which the birds lie apart."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ringless_models.gallery import Gallery, discriminant_gallery
+from ringless_models.gallery import Gallery, SteadinessGallery, discriminant_gallery
 from ringless_models.sound.spectral import FEATURES, spectral_features
 from ringless_models.splits import Origins, spread
 from ringless_models.training.loop import Job
@@ -49,4 +51,8 @@ class SpectralRecipe(VoiceRecipe):
         return Standardiser(np.stack([spectral_features(calls.clip(row), spec.input) for row in rows]))
 
     def gallery(self, embeddings: np.ndarray, origins: Origins) -> Gallery:
-        return discriminant_gallery(embeddings, origins.individuals, origins.days, _SHRINKAGE, 0, embeddings.shape[1])
+        birds, days = origins.individuals, origins.days
+        fitted = discriminant_gallery(embeddings, birds, days, _SHRINKAGE, 0, embeddings.shape[1])
+        gallery = SteadinessGallery([], np.zeros(0), np.zeros(0), centre=fitted.centre, whitening=fitted.whitening)
+        alike, others = gallery.steadiness(embeddings, birds)
+        return replace(gallery, usual=float(np.average(alike, weights=others + 1e-6))).of(embeddings, birds, days)
