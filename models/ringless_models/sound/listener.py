@@ -42,7 +42,7 @@ class Listener:
         self.voices = {kind: shared[spec.model] for kind, spec in manifest.voices.items()}
         self.galleries = {kind: Gallery.load(folder / spec.gallery) for kind, spec in manifest.voices.items()}
 
-    def need(self, detector: bool, voice: bool) -> None:
+    def require(self, detector: bool, voice: bool) -> None:
         if voice and not self.voices:
             raise RinglessError(f"bundle {self.name} has no voice model. Import calls, and run `ringless retrain`.")
         if detector and self.detector is None:

@@ -83,7 +83,7 @@ def call_finder(listener: Listener) -> Reader:
             for call in listener.find(file)
         ]
 
-    return Reader(SOUNDS, FoundCall._fields, rows_of, lambda: listener.need(detector=True, voice=False))
+    return Reader(SOUNDS, FoundCall._fields, rows_of, lambda: listener.require(detector=True, voice=False))
 
 
 def call_identifier(listener: Listener, cropped: bool, summary: Summary = NO_SUMMARY) -> Reader:
@@ -107,4 +107,4 @@ def call_identifier(listener: Listener, cropped: bool, summary: Summary = NO_SUM
         moment = origin_of(file).moment
         return [row(file, call, moment) for call in calls_in(listener, file, cropped)]
 
-    return Reader(SOUNDS, IdentifiedCall._fields, rows_of, lambda: listener.need(detector=not cropped, voice=True))
+    return Reader(SOUNDS, IdentifiedCall._fields, rows_of, lambda: listener.require(detector=not cropped, voice=True))

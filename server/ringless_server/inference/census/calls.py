@@ -59,7 +59,7 @@ def from_files(
     listener: Listener, paths: list[Path], cropped: bool, zone: tzinfo | None, order: Order | None, skipped: list[str]
 ) -> list[Entry]:
     """A CSV list may say each file's `kind`, `song`, `recorder` and `recorded_at`. Its labels are never read."""
-    listener.need(detector=not cropped, voice=True)
+    listener.require(detector=not cropped, voice=True)
     listed = []
     for path in paths:
         if path.is_file() and path.suffix.lower() not in SOUNDS:
@@ -91,7 +91,7 @@ def from_stations(
     until: date | None = None,
 ) -> list[Entry]:
     """A night goes by the date of its evening."""
-    listener.need(detector=False, voice=True)
+    listener.require(detector=False, voice=True)
     sounds = schema.sounds
     query = select(sounds).where(schema.standing_call, ~sounds.c.imported, sounds.c.arrived.is_not(None))
     query = query.where(func.lower(sounds.c.station).in_([name.lower() for name in stations])) if stations else query
