@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 
 import av
 import numpy as np
 from av.container import InputContainer
 
+from ringless_models.sound.channels import channel_weights
 from ringless_models.sound.clip import Clip
+from ringless_models.sound.riff import read_riff
 from ringless_shared.errors import RinglessError
 
 MAX_CLIP_SECONDS = 600
 _PIECE = 1 << 16
+_PIECES_TO_JUDGE_CHANNELS = 40
 _LEAST_DAMAGE_SECONDS, _LONGEST_DAMAGE_SECONDS = 0.03, 60
 # FFmpeg would follow a playlist that is named like a recording.
-_OPTIONS = {"format_whitelist": "wav,w64,flac,mp3,ogg,aiff"}
+_OPTIONS = {"format_whitelist": "wav,w64,flac,mp3,ogg,aiff,aac,m4a"}
 # Its usual packets of WAV are so small that handling them costs more than decoding them.
 _OPTIONS |= {"max_size": str(_PIECE), "max_probe_packets": "1"}
 
@@ -44,8 +48,10 @@ def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
 @contextmanager
 def _opened(path: Path) -> Iterator[InputContainer]:
     try:
+        # A recorder whose battery went flat may not have brought the length in the header up to date.
+        options = _OPTIONS | {"ignore_length": str(int(read_riff(path).outruns_header))}
         # A file object, because FFmpeg reads a name with a colon in it as a URL.
-        with path.open("rb") as file, av.open(file, "r", options=_OPTIONS) as container:
+        with path.open("rb") as file, av.open(file, "r", options=options) as container:
             yield container
     except FileNotFoundError:
         raise RinglessError(f"{path} does not exist") from None
@@ -54,15 +60,16 @@ def _opened(path: Path) -> Iterator[InputContainer]:
 
 
 def pieces(path: Path) -> Iterator[Clip]:
-    """A file's sound in order, a second or so at a time, with its channels averaged. There is at least one piece."""
-    frame = None
+    """A file's sound in order, a second or so at a time, with its channels mixed. There is at least one piece."""
     with _opened(path) as container:
-        for frame in _gathered(container):
-            channels = frame.to_ndarray().reshape(frame.samples, -1)
-            mono = channels.dot(np.full(channels.shape[1], 1 / channels.shape[1], np.float32))
-            yield Clip(mono if np.isfinite(mono.sum()) else np.nan_to_num(mono, posinf=0, neginf=0), frame.rate)
-    if frame is None:
-        raise RinglessError(f"{path} holds no sound")
+        parts = ((frame.to_ndarray().reshape(frame.samples, -1), frame.rate) for frame in _gathered(container))
+        if not (first := list(islice(parts, 1))):
+            raise RinglessError(f"{path} holds no sound")
+        first += islice(parts, _PIECES_TO_JUDGE_CHANNELS if first[0][0].shape[1] > 1 else 0)
+        weights = channel_weights(np.concatenate([channels for channels, _ in first]))
+        for channels, rate in chain(first, parts):
+            mono = channels.dot(weights)
+            yield Clip(mono if np.isfinite(mono.sum()) else np.nan_to_num(mono, posinf=0, neginf=0), rate)
 
 
 def _gathered(container: InputContainer) -> Iterator[av.AudioFrame]:
@@ -111,8 +118,3 @@ def excerpts(path: Path, spans: Sequence[tuple[float, float]], margin: float) ->
         Clip(np.concatenate(own), piece.rate, min(start, margin), min(start, margin) + end - start)
         for own, (start, end) in zip(parts, spans, strict=True)
     ]
-
-
-def comment(path: Path) -> str:
-    with _opened(path) as container:
-        return container.metadata.get("comment", "")

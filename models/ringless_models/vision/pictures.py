@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
@@ -15,11 +16,31 @@ MAX_PIXELS = 80_000_000
 """A picture's header is checked against this before anything is decoded."""
 
 
+def _as_bytes(values: np.ndarray) -> Image.Image:
+    """Floats and wide integers may run to 1, to 255 or beyond. Pillow would take them all to run to 255."""
+    values = np.nan_to_num(values.astype(np.float32), posinf=0).clip(0)
+    white = next((white for white in (1, 255, 65_535) if values.max() <= 1.5 * white), values.max())
+    return Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
+
+
+def _decoder(file: BinaryIO) -> Image.Image:
+    try:
+        return Image.open(file)
+    except UnidentifiedImageError as unidentified:
+        try:
+            from ringless_models.vision.rare_pictures import open_rare
+        except ModuleNotFoundError:
+            raise unidentified from None
+    file.seek(0)
+    rare = open_rare(file, MAX_PIXELS)
+    return rare if isinstance(rare, Image.Image) else _as_bytes(rare)
+
+
 @contextmanager
 def _opened(path: Path, content: bytes | None = None) -> Iterator[Image.Image]:
     too_large = RinglessError(f"{path} has more than {MAX_PIXELS:,} pixels")
     try:
-        with Image.open(path if content is None else io.BytesIO(content)) as picture:
+        with path.open("rb") if content is None else io.BytesIO(content) as file, _decoder(file) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise too_large
             yield picture
@@ -29,7 +50,7 @@ def _opened(path: Path, content: bytes | None = None) -> Iterator[Image.Image]:
         raise too_large from None
     except UnidentifiedImageError:
         raise RinglessError(f"{path} is damaged or not a picture") from None
-    except (OSError, SyntaxError, ValueError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError) as error:
         raise RinglessError(f"{path} is damaged or not a picture ({error})") from None
 
 
@@ -46,6 +67,8 @@ def open_picture(path: Path, at_least: int | None = None, content: bytes | None 
         picture.info.pop("transparency", None)  # RGB has none, and Pillow would warn of its loss.
         if picture.mode.startswith("I;16"):  # Pillow would clip these to white.
             return picture.point(lambda value: value / 257).convert("L").convert("RGB")
+        if picture.mode in ("F", "I"):
+            return _as_bytes(np.asarray(picture)).convert("RGB")
         return picture if picture.mode == "RGB" else picture.convert("RGB")
 
 

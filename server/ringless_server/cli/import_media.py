@@ -82,7 +82,7 @@ def pictures(
 
 @app.command()
 def boxes(
-    paths: Annotated[list[Path], typer.Argument(help="COCO or VIA files.")],
+    paths: Annotated[list[Path], typer.Argument(help="COCO, VIA, CVAT or MegaDetector files.")],
     pictures: Annotated[Path | None, typer.Option(help="The pictures' folder, if not beside the file.")] = None,
     encoding: Encoding = "utf-8",
     dry_run: DryRun = False,
@@ -137,7 +137,7 @@ def background(
 @app.command()
 def sounds(
     paths: Annotated[
-        list[Path], typer.Argument(help="Folders with a folder per kind, or recordings with Raven or Audacity tables.")
+        list[Path], typer.Argument(help="Folders with a folder per kind, or recordings with their label tables.")
     ],
     kind: Kind = None,
     relabel: Relabel = False,

@@ -4,11 +4,14 @@ from functools import partial
 from itertools import batched
 from pathlib import Path
 
+import numpy as np
+
 from ringless_models.vision.outlines import Outline
 from ringless_models.vision.pictures import picture_size
 from ringless_server.db import schema
 from ringless_server.imports.account import Account
 from ringless_server.imports.annotations import read_annotations
+from ringless_server.imports.annotations.shapes import FRACTIONS
 from ringless_server.imports.picture_files import AT_ONCE, copy_pictures, store_picture
 from ringless_server.imports.run import DEFAULTS, ImportOptions, importing
 from ringless_server.parallel import successes
@@ -32,11 +35,15 @@ def _locate(name: str, annotations: Path, pictures: Path | None) -> Path:
 
 def _checked(
     annotations: Path, pictures: Path | None, named: tuple[str, tuple[list[Outline], tuple[int, int] | None]]
-) -> Listed:
-    """The picture of that name, if the outlines fit it."""
+) -> tuple[Listed, list[Outline]]:
+    """The picture of that name and its outlines in pixels, if they fit it."""
     name, (outlines, drawn_on) = named
     width, height = picture_size(path := _locate(name, annotations, pictures))
-    if drawn_on not in (None, (width, height)):
+    if drawn_on == FRACTIONS:
+        outlines = [
+            Outline(box=(np.array(own.box) * ((width, height) * 2)).round().tolist(), sure=own.sure) for own in outlines
+        ]
+    elif drawn_on not in (None, (width, height)):
         raise RinglessError(f"{path} is {width}×{height} when upright, but was outlined at another size")
     for outline in outlines:
         left, top, right, bottom = outline.box
@@ -45,7 +52,7 @@ def _checked(
         reach = [*outline.box, *(value for polygon in outline.polygons for value in polygon)]
         if max(map(abs, reach)) > 2 * max(width, height):
             raise RinglessError(f"{path} has an outline that reaches far outside the picture")
-    return Listed(path, None, *read_name(path.stem)[1:])
+    return Listed(path, None, *read_name(path.stem)[1:]), outlines
 
 
 def import_boxes(
@@ -59,7 +66,9 @@ def import_boxes(
             if path.suffix.lower() not in PICTURES:
                 account.pass_over(path)
 
-        files = [(file, *read_annotations(file, options)) for file in walk(paths, {".json"}, pass_over=pass_over)]
+        files = [
+            (file, *read_annotations(file, options)) for file in walk(paths, {".json", ".xml"}, pass_over=pass_over)
+        ]
         if not any(annotated for _, annotated, _ in files):
             raise account.nothing_in(paths, "outlined pictures")
         for file, annotated, notes in files:
@@ -67,8 +76,8 @@ def import_boxes(
             named = progress(annotated.items(), "Importing outlines", len(annotated))
             checked = successes(partial(_checked, file, pictures), named, account.skipped)
             for batch in batched(checked, AT_ONCE, strict=False):
-                outlines = {item.path: own for (_, (own, _)), item in batch}
-                copies = copy_pictures(run, [item for _, item in batch])
+                outlines = {item.path: own for _, (item, own) in batch}
+                copies = copy_pictures(run, [item for _, (item, _) in batch])
                 with run.step() as change:
                     for copy in copies:
                         store_picture(run, change, copy, cropped=False)

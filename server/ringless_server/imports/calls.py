@@ -33,7 +33,7 @@ def _call_time(item: Listed, origin: Origin) -> tuple[datetime | None, bool, str
     if origin.moment and (
         not listed or (not item.timed and item.moment and item.moment.date() == origin.moment.date())
     ):
-        return origin.moment, True, "the file's metadata or name"
+        return origin.moment, True, origin.source
     return item.moment, item.timed, item.time_source
 
 
@@ -41,10 +41,16 @@ def call_facts(zone: tzinfo, item: Listed, origin: Origin | None = None) -> Soun
     """What a list says of a call, and where it is silent, what the file says."""
     given, origin = _given(item), origin or origin_of(item.path)
     moment, timed, _ = _call_time(item, origin)
+    # A bird's folder says nothing of the recorder.
+    recorder = (
+        None
+        if origin.recorder_is_folder and origin.recorder.casefold() == str(item.individual).casefold()
+        else origin.recorder
+    )
     site = given.get("site", "").casefold() or None
     return {
         **day_and_time(zone, moment, timed),
-        "station": given.get("recorder") or item.station or origin.recorder,
+        "station": given.get("recorder") or item.station or recorder,
         "site": site,
         "kind": kind_name(given.get("kind") or given.get("sex", ""), str(item.path)),
         # Songs may be numbered afresh for each bird or site.
@@ -65,7 +71,10 @@ def import_calls(
     """`individual` and `kind` hold for every call, whatever its list or folder says."""
 
     def read(item: Listed) -> tuple[Measured, Origin]:
-        return measure(study, "call", item.path), origin_of(item.path)
+        origin = origin_of(item.path, options.order)
+        if origin.ambiguity and not item.moment:
+            raise RinglessError(origin.ambiguity)
+        return measure(study, "call", item.path), origin
 
     with importing(study, "calls", paths, options) as run:
         account, birds, unlabelled = run.account, set(), 0
@@ -92,8 +101,8 @@ def import_calls(
                 except RinglessError as error:
                     account.skipped.append(str(error))
                     continue
-            moment, _, source = _call_time(item, origin)
-            account.time_sources[time_source(study.zone, moment, source)] += new
+            moment, timed, source = _call_time(item, origin)
+            account.time_sources[time_source(study.zone, moment, source, timed)] += new
             account.count_file(new)
             birds.add(item.individual)
         account.notes.append(f"They are of {len(birds - {None})} named individuals.")

@@ -9,7 +9,8 @@ from pathlib import Path
 from ringless_server.db.schema import NOISE
 from ringless_server.imports.account import Account, counted
 from ringless_server.imports.run import DEFAULTS, ImportOptions, importing
-from ringless_server.imports.selections import Marks, read_selections
+from ringless_server.imports.selections import TABLES, read_selections
+from ringless_server.imports.selections.marks import Marks
 from ringless_server.imports.sound_files import SoundFacts, amend, measure, take_sound
 from ringless_server.parallel import successes
 from ringless_server.progress import progress
@@ -20,28 +21,29 @@ from ringless_shared.io.media_lists import kind_name
 from ringless_shared.io.tables import TableOptions
 from ringless_shared.records import ANY_CALL, DUET
 
-_TABLES = frozenset({".txt", ".tsv", ".csv"})
-_TABLE_ENDING = re.compile(r"(\.table\.\d+)?(\.selections)?([._ -]labels?)?$")
+_LABELS_ENDING = re.compile(r"[_ -]labels?$")
 
 
-def _named_for(table: Path) -> str:
-    return _TABLE_ENDING.sub("", table.stem.casefold(), count=1)
+def _names_for(table: Path) -> list[str]:
+    """The recordings that a table may be named for, likeliest first. Programs add endings like `.Table.1`."""
+    parts = _LABELS_ENDING.sub("", table.stem.casefold()).split(".")
+    return [table.stem.casefold(), *(".".join(parts[:count]) for count in range(len(parts), 0, -1))]
 
 
-def _tables_in(options: TableOptions, used: set[Path], folder: Path) -> dict[Path, Marks]:
+def _tables_in(options: TableOptions, used: set[Path], columns: set[str], folder: Path) -> dict[Path, Marks]:
     """The selections for each of a folder's recordings that a table there is named for, or names.
 
-    The tables that gave them are added to `used`.
+    The tables that gave them are added to `used`, and the columns that gave their kinds to `columns`.
     """
     files = [file for file in sorted(folder.iterdir()) if not file.name.startswith(".")]
     sounds = {
         name.casefold(): file for file in files if file.suffix.lower() in SOUNDS for name in (file.stem, file.name)
     }
     found: dict[Path, Marks] = defaultdict(set)
-    for table in (file for file in files if file.suffix.lower() in _TABLES):
-        own = sounds.get(_named_for(table))
-        if own or "selections" in table.name.lower():
-            for name, marks in read_selections(table, options).items():
+    for table in (file for file in files if file.suffix.lower() in TABLES):
+        own = next((sounds[name] for name in _names_for(table) if name in sounds), None)
+        if own or re.search(r"selection|birdnet.*(table|results)|\.data$", table.name, re.IGNORECASE):
+            for name, marks in read_selections(table, options, columns).items():
                 if not (sound := sounds.get(Path(name or "").stem.casefold()) if name else own):
                     raise RinglessError(
                         f"{table} is for {name or 'a recording of its own name'}, which is not beside it"
@@ -64,9 +66,9 @@ def _recordings(
     root: Path, tables_in: Callable[[Path], dict[Path, Marks]], options: TableOptions, others: list[Path]
 ) -> dict[Path, Path]:
     """Each with the path that its folders count from. A table stands for the recordings that it describes."""
-    if not (root.is_file() and root.suffix.lower() in _TABLES):
+    if not (root.is_file() and root.suffix.lower() in TABLES):
         return dict.fromkeys(walk([root], SOUNDS, pass_over=others.append), root)
-    named = {Path(name).stem.casefold() for name in read_selections(root, options) if name} | {_named_for(root)}
+    named = {Path(name).stem.casefold() for name in read_selections(root, options) if name} | {*_names_for(root)}
     return {file: file for file in tables_in(root.parent) if named & {file.stem.casefold(), file.name.casefold()}}
 
 
@@ -87,7 +89,7 @@ def import_examples(
     """
     with importing(study, "sounds", paths, options) as run:
         account, kinds, tables, others = run.account, Counter[str](), set[Path](), list[Path]()
-        tables_in = cache(partial(_tables_in, options, tables))
+        tables_in = cache(partial(_tables_in, options, tables, columns := set[str]()))
         # A mistake in any table stops the import before it has taken anything.
         examples = {
             file: _facts(tables_in(file.parent).get(file), kind, _folder_kind(file, base, len(paths) > 1))
@@ -120,4 +122,6 @@ def import_examples(
         account.notes.append(f"They hold: {', '.join(f'{count} {name}' for name, count in sorted(kinds.items()))}.")
         if tables:
             account.notes.append(f"Their calls are marked by {counted(len(tables), 'table')}.")
+        if columns:
+            account.notes.append(f"Their kinds are from the column {' or '.join(sorted(columns))}.")
         return account

@@ -35,11 +35,30 @@ def day_and_time(zone: tzinfo, moment: datetime | None, timed: bool) -> DayAndTi
     return {"day": moment.date(), "utc": moment.timestamp() if timed else None}
 
 
-def time_source(zone: tzinfo, moment: datetime | None, source: str) -> str:
+def _offsets_differ_by(zone: tzinfo, moment: datetime) -> float:
+    first, second = (moment.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1))
+    return 0 if moment.tzinfo else second - first
+
+
+def comes_twice(zone: tzinfo, moment: datetime) -> bool:
+    return _offsets_differ_by(zone, moment) > 0
+
+
+def time_source(zone: tzinfo, moment: datetime | None, source: str, timed: bool = True) -> str:
     """For the account."""
     if moment is None:
         return "nowhere, so they have no date"
-    return f"{source}, with its own zone" if moment.tzinfo else f"{source}, taken as {zone}"
+    if moment.tzinfo:
+        return f"{source}, with its own zone"
+    if timed and comes_twice(zone, moment):
+        which = "second, by the order of the files" if moment.fold else "first, which may be an hour early"
+        return f"{source}, in the hour that came twice on {moment:%Y-%m-%d} in {zone}, taken as the {which}"
+    if timed and _offsets_differ_by(zone, moment):
+        return (
+            f"{source}, in the hour that never came on {moment:%Y-%m-%d} in {zone}: that clock kept winter time, "
+            "so its times in summer are an hour early unless a list gives them with their zone"
+        )
+    return f"{source}, taken as {zone}"
 
 
 def is_lost(study: Study, path: str, arrived: float | None) -> bool:

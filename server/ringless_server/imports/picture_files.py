@@ -89,7 +89,7 @@ def store_picture(run: ImportRun, change: Change, file: PictureFile, cropped: bo
     values: dict[str, object] = {}
     if held is None or (held["day"] is None and moment):
         values |= day_and_time(zone, moment, timed)
-        run.account.time_sources[time_source(zone, moment, source)] += 1
+        run.account.time_sources[time_source(zone, moment, source, timed)] += 1
     if held is None:
         values |= {"station": item.station, "trigger": "import", "cropped": cropped, "perch": list(WHOLE_PICTURE)}
         values |= {"sha256": file.sha256, "size": file.size, "path": file.path, "arrived": time.time()}

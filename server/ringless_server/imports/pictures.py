@@ -1,6 +1,7 @@
 """`ringless import pictures`."""
 
 from collections.abc import Sequence
+from copy import replace
 from itertools import batched
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from ringless_server.imports.labelling import Labelling
 from ringless_server.imports.listing import Listing
 from ringless_server.imports.media import day_and_time
 from ringless_server.imports.picture_files import AT_ONCE, copy_pictures, store_picture
+from ringless_server.imports.picture_times import RepeatedHour
 from ringless_server.imports.run import DEFAULTS, ImportOptions, importing
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
@@ -50,9 +52,10 @@ def import_pictures(
         if not listing.count:
             raise account.nothing_in(paths, "pictures")
         birds, unlabelled, undated, untimed, times = set(), 0, 0, 0, dict[str, float]()
-        labelling = Labelling(run.connection, schema.labels, relabel)
+        labelling, repeated_hour = Labelling(run.connection, schema.labels, relabel), RepeatedHour(study.zone)
         for items in batched(listing.items("Importing pictures"), AT_ONCE, strict=False):
             files = copy_pictures(run, items, with_times=joining)
+            files = [replace(file, time=repeated_hour.placed(file.item.path, file.time)) for file in files]
             with run.step() as change:
                 for file in files:
                     day = store_picture(run, change, file, cropped)
