@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,13 +64,17 @@ def warm_cosine(step: int, steps: int) -> float:
     return min(1, (step + 1) / (0.05 * steps + 1)) * (1 + math.cos(math.pi * step / steps)) / 2
 
 
-def adamw(network: nn.Module, rate: float) -> torch.optim.Optimizer:
+def adamw(network: nn.Module, rate: float, backbone_share: float = 1) -> torch.optim.Optimizer:
+    """The part of the network that is called `backbone` learns at this share of the rate."""
     network.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
-    groups = [
-        {"params": [part for part in network.parameters() if (part.ndim > 1) == decays], "weight_decay": 0.05 * decays}
-        for decays in (True, False)
+    groups = defaultdict(list)
+    for name, part in network.named_parameters():
+        groups[0.05 if part.ndim > 1 else 0, backbone_share if name.startswith("backbone.") else 1].append(part)
+    options = [
+        {"params": parts, "weight_decay": decay, "lr": rate * share}
+        for (decay, share), parts in sorted(groups.items(), reverse=True)
     ]
-    return torch.optim.AdamW(groups, rate, fused=True)
+    return torch.optim.AdamW(options, fused=True)
 
 
 def fit(

@@ -20,6 +20,8 @@ from ringless_models.vision.preprocessing import letterbox, to_input
 from ringless_shared.protocol.bundle import FinderSpec, Preprocessing
 
 _BATCH = 12
+_RATE, _BACKBONE_SHARE = 2e-3, 0.15
+"""At the full rate, the backbone forgets what it knew of everything that this study's few scenes do not show."""
 
 
 def input_for(examples: list[Outlined], size: int) -> Preprocessing:
@@ -39,7 +41,8 @@ def train_finder(
     network = FinderNetwork(settings.backbone, job.weights)
     batches = Batches(FinderWindows(job.progress(training, "Loading outlines", len(training)), shape), _BATCH)
     loss = partial(finder_loss, network)
-    fit(job, "the finder", network, adamw(network, 2e-3), batches, loss, job.cut(settings.steps))
+    optimiser = adamw(network, _RATE, 1 if job.weights == "none" else _BACKBONE_SHARE)
+    fit(job, "the finder", network, optimiser, batches, loss, job.cut(settings.steps))
 
     some = training[:: 1 + len(training) // CALIBRATION_PICTURES]
     samples = np.stack([letterbox(open_picture(example.path), shape)[0] for example in some])
