@@ -17,7 +17,7 @@ _WRONG_PER_STRANGER = 0.25
 """Known birds may be named wrongly this many times as often as strangers may be named."""
 
 _LEAST_KEPT = 0.5
-_STRANGERS_SPREAD = 0.8
+_STRANGERS_SPREAD = 1.25
 
 
 class Point(Frozen):
@@ -153,7 +153,7 @@ def strangers_for_network(known: Answers, earlier_known: Answers, earlier_strang
     The finished network has learnt every bird, so it has no strangers of its own. Theirs rise with longer training:
     by as much as the known birds have come to look like each other, and by about half as much as their own scores.
     Where the strangers were few, every bird in turn joins them. Training has pushed those scores down and together,
-    so they are first brought to the strangers' level, and to nearly the spread of the known birds' scores.
+    so they are first brought to the strangers' level, and to a little over the known birds' spread.
     """
     same = known[np.isin(known.rows, earlier_known.rows)]
     rise = max(0, mistakability(same) - mistakability(earlier_known))
@@ -164,8 +164,9 @@ def strangers_for_network(known: Answers, earlier_known: Answers, earlier_strang
         return strangers
     others = as_strangers(known)
     theirs = fisher_z(others.scores)
-    stretch = max(1, _STRANGERS_SPREAD * fisher_z(known.scores).std() / (theirs.std() + 1e-6))
-    scores = np.tanh(max(z.mean(), theirs.mean()) + stretch * (theirs - theirs.mean()))
+    level = max(z.mean(), theirs.mean())
+    stretch = max(1, _STRANGERS_SPREAD * known.scores.std() * np.cosh(level) ** 2 / (theirs.std() + 1e-6))
+    scores = np.tanh(level + stretch * (theirs - theirs.mean()))
     return Answers.joined([strangers, replace(others, scores=scores)])
 
 

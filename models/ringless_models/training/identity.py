@@ -15,7 +15,6 @@ import numpy as np
 
 from ringless_models.metrics.answers import Answers
 from ringless_models.metrics.calibration import (
-    ENOUGH_STRANGERS,
     Calibration,
     as_strangers,
     calibrate,
@@ -34,8 +33,8 @@ from ringless_shared.records import NOT_OURS
 
 WEIGHTS = "weights.pt"
 
-_GIVEN_UP_IF_THIN, _GIVEN_UP_IF_NONE = 0.1, 0.25
-"""The share of known birds' weakest scores that is called unknown, where few birds or none played strangers."""
+_GIVEN_UP_WITH_NO_STRANGERS = 0.25
+"""The share of known birds' weakest scores that is then called unknown."""
 
 
 @dataclass(frozen=True)
@@ -149,8 +148,8 @@ def _calibrate_network(
     """With the strangers that it rests on."""
     played = np.unique(run.strangers.individuals).tolist() if run else []
     strangers = strangers_for_network(known, run.known, run.strangers) if run and played else as_strangers(known)
-    if len(played) < ENOUGH_STRANGERS:
-        given_up = max(given_up, _GIVEN_UP_IF_THIN if played else _GIVEN_UP_IF_NONE)
+    if not played:
+        given_up = max(given_up, _GIVEN_UP_WITH_NO_STRANGERS)
     calibration = calibrate(known, strangers, aim, birds / (birds - len(played)), given_up)
     same_bird = run.same_bird if run and run.same_bird else max(calibration.threshold, 0.85)
     count = len(run.strangers.as_recorded) if run else 0
