@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 
 import typer
 
+from ringless_server.cli import panels
 from ringless_server.cli.options import StudyFolder, command_group, open_study, study_folder
 from ringless_shared.errors import RinglessError
 
 app = command_group()
 user = command_group("Say who may log in, when the pages listen beyond this machine.")
-app.add_typer(user, name="user")
+app.add_typer(user, name="user", rich_help_panel=panels.SERVER)
 
 _SHOWN = 20
 
@@ -23,7 +24,7 @@ def _fail_on(problems: list[str], what: str) -> None:
         raise RinglessError(f"{len(problems)} {what}")
 
 
-@app.command()
+@app.command(rich_help_panel=panels.SERVER)
 def backup(
     folder: Annotated[Path, typer.Argument(help="A new folder, or an earlier backup to bring up to date.")],
     study: StudyFolder = None,
@@ -40,7 +41,7 @@ def backup(
     _fail_on(copied.lacking, "files could not be backed up. Run `ringless check --repair`.")
 
 
-@app.command()
+@app.command(rich_help_panel=panels.SERVER)
 def restore(
     folder: Annotated[Path, typer.Argument(help="From `ringless backup`.")],
     database: Annotated[str | None, typer.Option(help="An empty PostgreSQL database's URL, for a new folder.")] = None,
@@ -58,7 +59,7 @@ def restore(
     _fail_on(copied.lacking, "files could not be restored")
 
 
-@app.command()
+@app.command(rich_help_panel=panels.SERVER)
 def check(
     repair: Annotated[
         bool, typer.Option("--repair", help="Ask stations for damaged files; make keys private.")

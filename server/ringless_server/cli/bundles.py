@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from ringless_server.cli import panels
 from ringless_server.cli.options import Group, StudyFolder, command_group, open_study
 from ringless_shared.errors import RinglessError
 
@@ -49,7 +50,7 @@ def _conclude(study: "Study", bundle: Path, notes: list[str], group: str, deploy
         _show_rollout(study, bundle.name, wait)
 
 
-@app.command()
+@app.command(rich_help_panel=panels.MODELS)
 def retrain(
     only: Annotated[
         Literal["finder", "sight", "detector", "voice"] | None, typer.Option(help="Keep the other models as they are.")
@@ -87,7 +88,7 @@ def retrain(
     _conclude(opened, bundle, notes, group, deploy, wait)
 
 
-@app.command()
+@app.command(rich_help_panel=panels.MODELS)
 def enrol(deploy: Deploy = False, group: Group = "", wait: Wait = 120, study: StudyFolder = None) -> None:
     """Add newly tagged or named birds to the gallery, with no training."""
     from ringless_server.training.enrol import enrol
@@ -96,7 +97,7 @@ def enrol(deploy: Deploy = False, group: Group = "", wait: Wait = 120, study: St
     _conclude(opened, *enrol(opened, group), group, deploy, wait)
 
 
-@app.command()
+@app.command(rich_help_panel=panels.MODELS)
 def deploy(
     bundle: Annotated[str | None, typer.Argument(help="Default: the newest, if it passes the gate.")] = None,
     group: Group = "",
@@ -127,7 +128,7 @@ def deploy(
         print(f"Put bundle {' and '.join(put_orders(opened, stick)) or 'none'} on {stick}")
 
 
-@app.command()
+@app.command(rich_help_panel=panels.MODELS)
 def rollback(
     group: Group = "",
     rejoin: Annotated[
@@ -143,7 +144,7 @@ def rollback(
     _show_rollout(opened, (deployments.rejoin if rejoin else deployments.roll_back)(opened, group), wait)
 
 
-@app.command()
+@app.command(rich_help_panel=panels.MODELS)
 def accuracy(
     by: Annotated[list[str] | None, typer.Option(help="station (the default), bird or day; may be repeated.")] = None,
     csv: Annotated[Path | None, typer.Option(dir_okay=False, help="Write the table here.")] = None,

@@ -5,17 +5,17 @@ from typing import Annotated
 
 import typer
 
-from ringless_server.cli import import_media
+from ringless_server.cli import import_media, panels
 from ringless_server.cli.imports import imports
 from ringless_server.cli.options import BundleName, StudyFolder, command_group, open_study
 from ringless_shared.errors import RinglessError
 
 app = command_group()
 imports.add_typer(import_media.app)
-app.add_typer(imports, name="import")
+app.add_typer(imports, name="import", rich_help_panel=panels.DATA)
 
 
-@app.command()
+@app.command(rich_help_panel=panels.NAMING)
 def changes(study: StudyFolder = None) -> None:
     """List the latest imports, and people's changes to birds and labels."""
     from ringless_server.curation.changes import latest_changes
@@ -26,7 +26,7 @@ def changes(study: StudyFolder = None) -> None:
             print(f"{change.number}  {opened.local(change.utc):%F %R}  {change.author}: {change.text}{undone}")
 
 
-@app.command()
+@app.command(rich_help_panel=panels.NAMING)
 def undo(number: Annotated[int, typer.Argument(help="From `ringless changes`.")], study: StudyFolder = None) -> None:
     """Take a change back."""
     from ringless_server.curation.changes import undo
@@ -34,7 +34,7 @@ def undo(number: Annotated[int, typer.Argument(help="From `ringless changes`.")]
     print(f"Undid: {undo(open_study(study), number)}")
 
 
-@app.command()
+@app.command(rich_help_panel=panels.MODELS)
 def score(
     truths: Annotated[list[Path], typer.Argument(help="Files from `ringless-station replay --truth`.")],
     bundle: BundleName = None,
@@ -47,7 +47,7 @@ def score(
     print(*by_picture.describe("pictures"), *by_visit.describe("visits"), sep="\n")
 
 
-@app.command()
+@app.command(rich_help_panel=panels.NAMING)
 def strangers(study: StudyFolder = None) -> None:
     """Group untagged birds that keep coming back into candidates for you to name."""
     from ringless_server.inference.strangers import PAGE, find_candidates
@@ -58,7 +58,7 @@ def strangers(study: StudyFolder = None) -> None:
     print(f"Check the {len(candidates)} candidates in {opened.folder / PAGE}")
 
 
-@app.command()
+@app.command(rich_help_panel=panels.NAMING)
 def suggest(bundle: BundleName = None, study: StudyFolder = None) -> None:
     """Work out the server's best answer to each question about pictures on the review page."""
     from ringless_server.inference.best.suggest import suggest
@@ -68,7 +68,7 @@ def suggest(bundle: BundleName = None, study: StudyFolder = None) -> None:
     print(f"Worked out the best answer to {count} question{'' if count == 1 else 's'}. They are on the review page.")
 
 
-@app.command()
+@app.command(rich_help_panel=panels.NAMING)
 def name(
     candidate: int,
     individual: Annotated[str, typer.Argument(help='A name, or "not ours".')],

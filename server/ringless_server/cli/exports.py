@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from ringless_server.cli import panels
 from ringless_server.cli.options import Best, BundleName, Day, StudyFolder, command_group, open_study, report_skipped
 from ringless_shared.errors import RinglessError
 
@@ -31,7 +32,7 @@ What = Literal[
 ]
 
 
-@app.command()
+@app.command(rich_help_panel=panels.DATA)
 def export(
     what: Annotated[What, typer.Argument(help="The first seven are tables; the rest take --out.")],
     csv: Annotated[Path | None, typer.Option(dir_okay=False, help="Where to write a table as CSV.")] = None,
@@ -63,6 +64,7 @@ def export(
     from ringless_server.exports.export_filter import choose
     from ringless_server.exports.occasions import read_occasions
     from ringless_server.exports.tables import TABLES, export_table
+    from ringless_shared.io.results import check_result
 
     if len(paths := [path for path in (csv, parquet, out) if path]) != 1:
         raise RinglessError("give one of --csv, --parquet and --out")
@@ -75,6 +77,7 @@ def export(
     # A folder of crops looks like labels, and a model's guess must never pass for one.
     source = source or (["person", "tag"] if what == "crops" and not bundle else None)
     first, last = (moment.date() if moment else None for moment in (since, until))
+    check_result(paths[0])
     wanted, path = choose(open_study(study), bundle, source, first, last, gap, exact_coordinates), paths[0]
     captures = partial(find_captures, wanted, occasion_days or 1, read_occasions(occasions or []))
     writers = {
@@ -96,7 +99,7 @@ def export(
         print(export_error_rates(wanted, errors))
 
 
-@app.command()
+@app.command(rich_help_panel=panels.DATA)
 def reidentify(bundle: BundleName = None, best: Best = False, study: StudyFolder = None) -> None:
     """Go over the stored pictures and calls with one bundle, for `export --bundle`."""
     from ringless_models.vision.recogniser import Recogniser

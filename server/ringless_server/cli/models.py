@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ringless_server.cli import panels
 from ringless_server.cli.options import (
     Best,
     BundleName,
@@ -28,15 +29,17 @@ Paths = Annotated[list[Path], typer.Argument(help="Pictures, videos, sound, or f
 
 def _write(paths: list[Path], csv: Path, readers: "list[Reader]") -> None:
     from ringless_server.inference.tabulate import tabulate
+    from ringless_shared.io.results import check_result
     from ringless_shared.io.tables import write_table
 
+    check_result(csv, paths)
     header, rows, files = tabulate(paths, readers, skipped := list[str]())
     count = write_table(csv, header, rows)
     print(f"Wrote {count} rows for {files - len(skipped)} files to {csv}")
     report_skipped(skipped, files - len(skipped))
 
 
-@app.command()
+@app.command(rich_help_panel=panels.NAMING)
 def find(paths: Paths, csv: CsvFile, bundle: BundleName = None, study: StudyFolder = None) -> None:
     """Write a row for each bird found in a picture, and each call found in sound."""
     from ringless_models.sound.listener import Listener
@@ -48,7 +51,7 @@ def find(paths: Paths, csv: CsvFile, bundle: BundleName = None, study: StudyFold
     _write(paths, csv, [bird_finder(Recogniser(folder)), call_finder(Listener(folder))])
 
 
-@app.command()
+@app.command(rich_help_panel=panels.NAMING)
 def identify(
     paths: Paths,
     csv: CsvFile,

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from ringless_server.cli import panels
 from ringless_server.cli.imports import DateOrder
 from ringless_server.cli.options import (
     BundleName,
@@ -23,7 +24,7 @@ from ringless_shared.errors import RinglessError
 app = command_group()
 
 
-@app.command()
+@app.command(rich_help_panel=panels.STATIONS)
 def fetch(
     station: str,
     night: Annotated[datetime, typer.Argument(formats=["%Y-%m-%d"], help="The date of its evening.")],
@@ -38,7 +39,7 @@ def fetch(
     print("They come while `ringless serve` runs, and `ringless status` counts them.")
 
 
-@app.command()
+@app.command(rich_help_panel=panels.NAMING)
 def census(
     csv: CsvFile,
     paths: Annotated[

@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
+from ringless_server.cli import panels
 from ringless_server.cli.options import Cropped, StudyFolder, command_group, open_study
 from ringless_shared.errors import RinglessError
 
 app = command_group()
 station, image = command_group("Add stations and look after them."), command_group("Make stations' SD cards.")
-app.add_typer(station, name="station")
-app.add_typer(image, name="image")
+app.add_typer(station, name="station", rich_help_panel=panels.STATIONS)
+app.add_typer(image, name="image", rich_help_panel=panels.STATIONS)
 
 
 @station.command()

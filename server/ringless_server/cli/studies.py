@@ -6,13 +6,14 @@ from typing import Annotated, Literal
 
 import typer
 
+from ringless_server.cli import panels
 from ringless_server.cli.options import StudyFolder, command_group, open_study
 from ringless_shared.errors import RinglessError, explain
 
 app = command_group()
 
 
-@app.command()
+@app.command(rich_help_panel=panels.START)
 def demo(
     keep: Annotated[bool, typer.Option("--keep", help="Keep serving afterwards.")] = False,
     folder: Annotated[
@@ -28,7 +29,7 @@ def demo(
         run_demo(folder or Path(temporary), keep)
 
 
-@app.command()
+@app.command(rich_help_panel=panels.START)
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR")] = Path(),
     timezone: Annotated[str | None, typer.Option(help="Such as Europe/Berlin. Default: this machine's.")] = None,
@@ -65,7 +66,7 @@ def init(
     print("Next, in that folder: `ringless station add NAME` and `ringless serve`, or `ringless import`.")
 
 
-@app.command()
+@app.command(rich_help_panel=panels.START)
 def serve(
     study: StudyFolder = None,
     broker: Annotated[bool, typer.Option(help="Turn off if Mosquitto or `ringless broker` runs.")] = True,
@@ -82,28 +83,7 @@ def serve(
     asyncio.run(serve(opened, broker, command_forms()))
 
 
-@app.command()
-def broker(study: StudyFolder = None) -> None:
-    """Run only the embedded broker, beside `ringless serve --no-broker`."""
-    import asyncio
-
-    from ringless_server.serve import serve_broker
-
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    asyncio.run(serve_broker(open_study(study)))
-
-
-@app.command()
-def mosquitto(study: StudyFolder = None) -> None:
-    """Write Mosquitto's configuration, access rules and passwords, and keep them up to date from then on."""
-    from ringless_server.fleet.mosquitto import folder_of, write_files
-
-    for name in write_files(opened := open_study(study)):
-        print(f"Left out {name}, whose settings file is gone. `ringless station renew {name}` gives it a new password.")
-    print(f"Run `mosquitto -c {folder_of(opened) / 'mosquitto.conf'}` beside `ringless serve --no-broker`.")
-
-
-@app.command()
+@app.command(rich_help_panel=panels.START)
 def status(study: StudyFolder = None, json: Annotated[bool, typer.Option("--json")] = False) -> None:
     """Show the study's data, bundles and stations."""
     from ringless_server.monitoring.status import study_status
