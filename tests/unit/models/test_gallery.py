@@ -12,7 +12,7 @@ A, B, C, D = np.eye(4, dtype=np.float32)
 TWO = Gallery(["a", "b"], np.array([1, 1]), np.stack([A, B]), threshold=0.7)
 
 
-def _seen(embedding, left=0):
+def _sighting(embedding, left=0):
     scores = TWO.scores(embedding[None])[0]
     return Sighting((left, 0, left + 100, 100), 1, embedding, scores, TWO.verdict(scores))
 
@@ -31,7 +31,7 @@ def test_a_saved_gallery_answers_the_same(tmp_path):
 
 
 def test_below_the_threshold_is_unknown_with_a_nearest():
-    verdict = _seen(unit(A + 2 * C)).verdict
+    verdict = _sighting(unit(A + 2 * C)).verdict
     assert (verdict.individual, verdict.nearest) == (UNKNOWN, "a")
 
 
@@ -63,7 +63,7 @@ def test_a_classifiers_score_falls_with_its_entropy():
 
 
 @pytest.mark.parametrize("birds", [3, 12])
-def test_the_threshold_holds_for_strangers_that_it_has_not_seen(birds):
+def test_the_threshold_holds_for_strangers_that_it_has_not_sighting(birds):
     """Simulated scores, in which strangers differ more between birds than within one."""
     random, accepted = np.random.default_rng(0), []
 
@@ -92,8 +92,8 @@ def _visits(frames, interval=2):
     tracker = Tracker(TWO, gap=5)
     for turn, frame in enumerate(frames):
         assert not tracker.close(turn * interval)
-        tracker.see(turn * interval, [_seen(look, 300 * place) for place, look in enumerate(frame)])
-    return sorted((stay.verdict.individual, len(stay.steps)) for stay in tracker.close(len(frames) * interval + 5))
+        tracker.see(turn * interval, [_sighting(embedding, 300 * place) for place, embedding in enumerate(frame)])
+    return sorted((track.verdict.individual, len(track.steps)) for track in tracker.close(len(frames) * interval + 5))
 
 
 def test_two_birds_that_swap_places_keep_their_visits():
@@ -106,7 +106,7 @@ def test_one_wrong_frame_of_a_video_is_outvoted():
 
 def test_one_lucky_picture_gives_a_stranger_no_name_and_one_poor_picture_ends_no_visit():
     poor, lucky = unit(A + 1.7 * C), unit(A + 0.8 * C)
-    assert _seen(lucky).verdict.individual == "a"
+    assert _sighting(lucky).verdict.individual == "a"
     assert _visits([[poor], [poor], [poor], [lucky]]) == [(UNKNOWN, 4)]
     assert _visits([[A], [poor], [A], [A]]) == [("a", 4)]
 
