@@ -8,6 +8,7 @@ from ringless_models.sound.clip import Clip
 from ringless_models.splits import Origins
 from ringless_models.training.backbones import load_vgg19
 from ringless_models.training.loop import Job
+from ringless_models.training.voice import kiwinet
 from ringless_models.training.voice.calls import Calls
 from ringless_models.training.voice.kiwinet import (
     LAST_LAYER_FACTOR,
@@ -76,7 +77,16 @@ def test_the_rate_decays_and_restarts_every_five_epochs():
     assert [schedule(step, 0) for step in (0, 99, 100)] == pytest.approx([1, 1 / 1.99, 1])
 
 
-def test_each_sex_gets_its_own_int8_network_and_lamda_gallery(study, ringless, tmp_path):
+def _narrow_vgg(_):
+    features, dense = nn.Sequential(nn.Conv2d(3, 512, 4, 8), nn.ReLU()), nn.Conv2d(64, 64, 1)
+    pre_logits = nn.ModuleDict({"fc1": nn.Identity(), "fc2": dense})
+    return nn.ModuleDict({"features": features, "pre_logits": pre_logits, "head": nn.Identity()})
+
+
+def test_each_sex_gets_its_own_int8_network_and_lamda_gallery(study, ringless, tmp_path, monkeypatch):
+    # At the paper's size, the checkpoints of even this one step come to 5 GB.
+    monkeypatch.setattr(kiwinet, "load_vgg19", _narrow_vgg)
+    monkeypatch.setattr(kiwinet, "HIDDEN", 64)
     study = with_settings(study, voice=VoiceSettings(kiwinet_size=32))
     record_last_season(tmp_path, [1, 2, 3, 4], 4, MIDNIGHT)
     here = ["--study", study.folder]

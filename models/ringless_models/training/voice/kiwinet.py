@@ -23,6 +23,7 @@ from ringless_models.training_settings import SoundSettings, VoiceSettings
 from ringless_shared.protocol.bundle import SoundInput, VoiceSpec
 
 FEATURES = 32
+HIDDEN = 4096
 SITES = 6
 ALPHA = 0.5
 MOMENTUM = 0.9
@@ -44,10 +45,10 @@ class KiwiNet(nn.Module):
         self.features = vgg.features
         self.bottleneck = nn.Sequential(nn.Conv2d(512, FEATURES, 1, 2), nn.AdaptiveAvgPool2d(1), nn.Flatten())
         # The second dense layer is ImageNet's fc7, which timm keeps as a 1 × 1 convolution.
-        fc6, fc7 = nn.Linear(FEATURES, 4096), nn.Linear(4096, 4096)
+        fc6, fc7 = nn.Linear(FEATURES, HIDDEN), nn.Linear(HIDDEN, HIDDEN)
         fc7.load_state_dict({"weight": vgg.pre_logits.fc2.weight.flatten(1), "bias": vgg.pre_logits.fc2.bias})
         hidden = [layer for dense in (fc6, fc7) for layer in (dense, nn.ReLU(), nn.Dropout(0.5))]
-        self.classifier = nn.Sequential(*hidden, nn.Linear(4096, birds))
+        self.classifier = nn.Sequential(*hidden, nn.Linear(HIDDEN, birds))
         # Each training call's latest features, from which LAMDA's scaling and prototypes come.
         self.latest: Tensor
         self.register_buffer("latest", torch.zeros(calls, FEATURES))
