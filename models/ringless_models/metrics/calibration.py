@@ -105,6 +105,7 @@ def calibrate(known: Answers, strangers: Answers, aim: float, growth: float, giv
 
     The finished gallery has `growth` times as many birds as the strangers met, each one more to be mistaken for.
     The weakest share `given_up` of known birds' scores is called unknown, even if the strangers would allow them.
+    Where that is asked for, birds may have doubles, so more is given up until known birds are seldom named wrongly.
     """
     recorded = known.as_recorded
     # A known bird whose nearest match is wrong gets a name about as readily as a stranger does.
@@ -117,7 +118,9 @@ def calibrate(known: Answers, strangers: Answers, aim: float, growth: float, giv
     bound = min(bound, max(highest + 1e-6, np.quantile(recorded.scores, 1 - _LEAST_KEPT)))
     threshold = max(bound, np.quantile(strangers.scores, 1 - share, method="higher") + 1e-6)
     if given_up:
-        threshold = max(threshold, np.quantile(recorded.scores, given_up))
+        mistakes = np.where(recorded.right, -1, recorded.scores)
+        seldom_wrong = np.quantile(mistakes, 1 - _WRONG_PER_STRANGER * aim, method="higher") + 1e-6
+        threshold = max(threshold, np.clip(seldom_wrong, *np.quantile(recorded.scores, [given_up, 1 - _LEAST_KEPT])))
     steps = np.unique(np.quantile(np.concatenate([recorded.scores, strangers.scores]), np.linspace(0, 1, 101)))
     return Calibration(
         threshold=threshold,
