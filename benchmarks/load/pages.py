@@ -17,7 +17,21 @@ from ringless_server.demo.processes import running
 from ringless_server.demo.season import tag_of
 from ringless_server.study.folder import Study
 
-PAGES = ("", "birds", "birds?search=r", "bird?name=Alder", "review", "review?kind=box", "models", "census", "changes")
+PAGES = (
+    "",
+    "birds",
+    "birds?search=r",
+    "bird?name=Alder",
+    "review",
+    "review?kind=box",
+    "models",
+    "census",
+    "changes",
+    "station?name=north",
+    "season",
+    "import",
+    "export",
+)
 _LINES = 1_000_000
 _PANDAS = """import sys, time, pandas
 began = time.perf_counter()

@@ -201,6 +201,13 @@ def give_tag(change: Change, bird: str, text: str, first: date | None = None, la
     return tag
 
 
+def redate_tag(change: Change, period: TagPeriod, first: date | None, last: date | None) -> None:
+    """Other dates for one of a bird's tags, whether or not they overlap the old ones. None leaves that end open."""
+    with change.attempt():
+        _set_period(change, period, keep=False)
+        give_tag(change, period.individual, period.tag, first or date.min, last)
+
+
 def mark_test_tag(change: Change, text: str, is_test: bool = True) -> str:
     """A test tag's reads are kept, and count as no bird's."""
     names, tag = change.names, _as_tag(text)

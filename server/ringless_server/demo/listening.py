@@ -16,8 +16,8 @@ from ringless_server.fleet.credentials import add_station
 from ringless_server.imports.calls import import_background, import_calls
 from ringless_server.imports.examples import import_examples
 from ringless_server.study.folder import Study
-from ringless_server.web.census import CENSUS_FILES
 from ringless_server.web.jobs import Jobs
+from ringless_server.web.views.census import CENSUS_FILES
 from ringless_shared.errors import RinglessError
 from ringless_shared.records import UNKNOWN
 

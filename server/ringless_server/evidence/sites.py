@@ -60,8 +60,8 @@ class Sites:
         for file in study.folder.glob("stations/*.toml"):
             try:
                 settings = read_toml(file)
-            except RinglessError as error:
-                self._damaged[file.stem] = error
+            except (RinglessError, OSError) as error:
+                self._damaged[file.stem] = RinglessError(str(error))
                 continue
             if {"latitude", "longitude"} <= set(settings):
                 self._from_settings[file.stem] = Site(file.stem, file.stem, settings["latitude"], settings["longitude"])

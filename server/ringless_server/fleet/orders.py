@@ -9,15 +9,14 @@ from sqlalchemy import Connection
 from ringless_server.evidence.sites import note_position
 from ringless_server.fleet.deployments import Deployment, mark_of
 from ringless_server.fleet.roster import Station, station_called, stations_of, update_station
+from ringless_server.fleet.station_settings import card_settings, standing_changes
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
 from ringless_shared.protocol import bundle
 from ringless_shared.protocol.messages import Down, SettingsState
 from ringless_shared.protocol.orders import READS_SELF_TEST, ChangeSettings, Resend, RunBundle, SelfTest, changed
 from ringless_shared.protocol.signed import sign
-from ringless_shared.settings import files as settings
 from ringless_shared.settings.files import Limits
-from ringless_shared.settings.station import StationSettings
 
 SELFTEST = "selftest.json"
 
@@ -79,15 +78,12 @@ def change_settings(study: Study, name: str, values: dict[str, JsonValue], undo:
         heard = station.heartbeat.settings if station.heartbeat else SettingsState()
         if station.outdated:
             raise RinglessError(f"{name} cannot be set from here. {station.outdated.describe()[0]}")
-        # What the station went back on is not sent again.
-        settled = heard.serial >= station.changes_serial and not heard.trying
-        standing = heard.values if settled else station.changes or {}
+        standing = standing_changes(station)
         wanted = standing | values
         for setting in undo:
             if wanted.pop(setting, None) is None:
                 raise RinglessError(f"{setting} has not been changed from the server")
-        if (card := study.folder / "stations" / f"{station.name}.toml").exists():
-            on_card = settings.load(StationSettings, card)
+        if on_card := card_settings(study, station.name):
             position = {axis: standing[axis] for axis in ("latitude", "longitude") if axis in standing}
             before, after = changed(on_card, position), changed(on_card, wanted)
             note_position(connection, station.name, *((own.latitude, own.longitude) for own in (before, after)))

@@ -9,7 +9,6 @@ from ringless_server.evidence.names import Names
 from ringless_server.inference.bundle_under_test import BundleUnderTest
 from ringless_server.modalities import MODALITIES
 from ringless_server.modalities.modality import Modality
-from ringless_server.modalities.voice import LEAST_CALLS as LEAST_CALLS
 from ringless_server.registry.provenance import TrainedIdentifier, inherit
 from ringless_server.registry.training_files import read_training_files, write_training_files
 from ringless_server.study.folder import Study

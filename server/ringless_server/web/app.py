@@ -9,7 +9,6 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 
-from ringless_server.web import census
 from ringless_server.web.dashboard import Dashboard
 from ringless_server.web.guard import STATIC, Guard
 from ringless_server.web.routing import Forbidden, render
@@ -18,6 +17,7 @@ from ringless_server.web.views import (
     bird_changes,
     birds,
     boxes,
+    census,
     changes,
     exports,
     imports,

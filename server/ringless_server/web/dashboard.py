@@ -135,7 +135,10 @@ class Dashboard:
             totals = snapshot.overview.stations.get(station.name) or StationTotals()
             alerts += station_alerts(self.study, station, totals, snapshot.miss_rates.get(station.name), now)
         of_study = {f"bundle {name}": " ".join(lines[:5]) for name, lines in snapshot.drift.items() if lines}
-        of_study |= {f"damaged bundle {name}": f"It cannot be used: {why}" for name, why in self._damaged.items()}
+        of_study |= {
+            f"damaged bundle {name}": why.replace(str(self.study.bundles), "bundles")
+            for name, why in self._damaged.items()
+        }
         if self._fault:
             of_study["totals"] = f"The counts on the pages are out of date, since summing up failed: {self._fault}"
         alerts += [Alert(station=None, about=about, text=text, urgent=False) for about, text in of_study.items()]

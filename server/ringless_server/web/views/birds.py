@@ -12,9 +12,9 @@ from ringless_server.datasets.sight import LEAST_PER_BIRD
 from ringless_server.db.changed_days import UNDATED
 from ringless_server.db.store import Values
 from ringless_server.evidence.names import Names
+from ringless_server.modalities.voice import LEAST_CALLS
 from ringless_server.monitoring.digest import Example
 from ringless_server.monitoring.overview import BirdTotals
-from ringless_server.training.enrol import LEAST_CALLS
 from ringless_server.web.routing import TheDashboard, page
 from ringless_shared.errors import RinglessError
 from ringless_shared.records import Name

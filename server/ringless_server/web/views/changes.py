@@ -37,7 +37,7 @@ _SUBJECTS = {
     schema.effort: "{station}'s {sensor}",
     schema.nests: "The nest at {station}",
 }
-_COLUMNS = {"individual": "bird", "birds": "boxes", "first": "first day", "last": "last day"}
+_COLUMNS = {"individual": "bird", "birds": "boxes", "first": "first day", "last": "last day", "site": "name"}
 _UNSHOWN = ("picture", "call", "sound", "id", "turn", "source", "sha256", "path", "size", "arrived", "perch")
 
 

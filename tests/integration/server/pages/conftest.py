@@ -4,6 +4,8 @@ import shutil
 import socket
 import threading
 from contextlib import ExitStack
+from functools import cache
+from itertools import count
 
 import pytest
 import uvicorn
@@ -15,20 +17,29 @@ from ringless_server.web.dashboard import Dashboard
 
 
 @pytest.fixture(scope="package")
-def chromium():
+def browsers():
+    """Gives the page of the first, second or later browser. Each is used again, since starting one is slow."""
     if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("Chromium is not installed")
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        chromium = playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
+
+        @cache
+        def page(_number):
+            context = chromium.new_context()
+            context.clock.install()
+            return context.new_page()
+
+        yield page
 
 
 class Site:
     """Any script error, broken link, unexpected dialog or request to another host fails the test."""
 
-    def __init__(self, study, chromium, stack):
+    def __init__(self, study, browsers, stack):
         self.dashboard, self.problems, self.confirmed = Dashboard(study, command_forms()), [], []
-        self._chromium, self._stack = chromium, stack
+        self._unused, self._stack = map(browsers, count()), stack
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.home = f"http://127.0.0.1:{listener.getsockname()[1]}/"
@@ -40,20 +51,27 @@ class Site:
 
     def browser(self, path="", width=360):
         """A page in a browser of its own, with its own cookies."""
-        context = self._chromium.new_context(base_url=self.home, viewport={"width": width, "height": 700})
-        self._stack.callback(context.close)
-        context.clock.install()
-        context.on("weberror", lambda error: self.problems.append(error.error))
-        context.on("dialog", self._answer)
-        context.on("response", self._check)
-        context.on("request", lambda sent: sent.url.startswith((self.home, "data:")) or self.problems.append(sent.url))
-        page = context.new_page()
-        page.goto(path)
+        page = next(self._unused)
+        listeners = {
+            "weberror": lambda error: self.problems.append(error.error),
+            "dialog": self._answer,
+            "response": self._check,
+            "request": lambda sent: sent.url.startswith((self.home, "data:")) or self.problems.append(sent.url),
+        }
+        for event, listener in listeners.items():
+            page.context.on(event, listener)
+            self._stack.callback(page.context.remove_listener, event, listener)
+        self._stack.callback(page.context.clear_cookies)
+        self._stack.callback(page.clock.resume)
+        self._stack.callback(page.evaluate, "() => { window.fetch = () => new Promise(() => {}) }")
+        page.set_viewport_size({"width": width, "height": 700})
+        page.goto(self.home + path)
         return page
 
     def tab(self, beside, path):
         page = beside.context.new_page()
-        page.goto(path)
+        self._stack.callback(page.close)
+        page.goto(self.home + path)
         return page
 
     def _answer(self, dialog):
@@ -71,12 +89,12 @@ class Site:
 
 
 @pytest.fixture
-def serve(chromium):
+def serve(browsers):
     sites = []
     with ExitStack() as stack:
 
         def start(study):
-            sites.append(Site(study, chromium, stack))
+            sites.append(Site(study, browsers, stack))
             return sites[-1]
 
         yield start

@@ -4,7 +4,7 @@ from ringless_server.curation.birds import describe
 from ringless_server.imports.pictures import import_pictures
 from scaffold import TAG, a_read, a_visit, send, write_noise
 
-from .checks import HOSTILE, fits_and_is_labelled, press, says
+from .checks import HOSTILE, fits_and_is_labelled, go, press, says
 
 
 def _save(page, **fields):
@@ -34,7 +34,7 @@ def test_a_second_tab_neither_erases_nor_overwrites_what_the_first_saved(study, 
     press(first, "Save")
     expect(first.locator("dl")).to_contain_text("sings")
 
-    first.goto("birds?search=ab12 345")
+    go(first, "birds?search=ab12 345")
     expect(first.locator(".card")).to_contain_text("AB 12-345")
 
 

@@ -4,7 +4,7 @@ from ringless_server.datasets.detector import examples_for
 from ringless_server.db import schema
 from scaffold import rows
 
-from .checks import fits_and_is_labelled, press
+from .checks import fits_and_is_labelled, go, press
 
 
 def test_a_census_is_counted_heard_and_named_and_a_sound_is_labelled(heard, serve):
@@ -25,7 +25,7 @@ def test_a_census_is_counted_heard_and_named_and_a_sound_is_labelled(heard, serv
         if example.path.name in next(call.path for call in calls if call.id == noise)
     ] == [None]
 
-    page.goto("census")
+    go(page, "census")
     page.get_by_role("button", name="Count the birds").click()
     expect(page.get_by_text("in 23 calls")).to_be_visible(timeout=120_000)
     fits_and_is_labelled(page, "census")
@@ -35,7 +35,7 @@ def test_a_census_is_counted_heard_and_named_and_a_sound_is_labelled(heard, serv
     expect(page.get_by_role("status")).to_contain_text("calls Tui")
     expect(page.get_by_text("Bird 1 is named Tui")).to_be_visible()
     for path in ("census", "bird?name=Tui"):
-        page.goto(path)
+        go(page, path)
         page.locator("audio").first.evaluate("sound => sound.play()")
         assert page.locator("audio").first.evaluate("sound => sound.duration") > 1
     assert (

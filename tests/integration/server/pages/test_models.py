@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from ringless_server.db import schema
@@ -11,12 +12,14 @@ from ringless_server.fleet.rollout import Rollout
 from ringless_server.fleet.roster import stations_of
 from ringless_server.ingest import storing
 from ringless_server.registry.bundles import choose_bundle
+from ringless_server.web.job_runner import EXIT_CODE
 from ringless_server.web.jobs import Jobs
+from ringless_shared.errors import HeldBack, run_command
 from ringless_shared.protocol.bundle import Models
 from ringless_shared.protocol.messages import Refusal
 from scaffold import a_heartbeat, a_visit, altered, publish, rows
 
-from .checks import fits_and_is_labelled, press, says
+from .checks import fits_and_is_labelled, go, press, says
 
 
 def test_retraining_deploying_and_rolling_back(trained, serve):
@@ -37,9 +40,18 @@ def test_retraining_deploying_and_rolling_back(trained, serve):
     expect(page.locator(".badge", has_text="running")).to_be_visible()
     expect(page.locator(".badge", has_text="done")).to_be_visible(timeout=120_000)
     expect(page.get_by_label("Its output")).to_contain_text("Nothing is new")
-    # The newest bundle was rolled back, so the gate keeps it in. A server that has restarted knows that too.
-    expect(page.locator(".badge", has_text="failed")).to_have_count(0)
-    assert Jobs(trained).newest("retrain").state == "done"
+    restarted = Jobs(trained)
+    job = restarted.newest("retrain")
+    assert job.state == "done"
+
+    def retrain_whose_bundle_the_gate_holds_back():
+        raise HeldBack("it is worse")
+
+    with pytest.raises(SystemExit) as ending:
+        run_command(retrain_whose_bundle_the_gate_holds_back, "server")
+    (restarted.folder(job.name) / EXIT_CODE).write_text(str(ending.value.code))
+    page.reload()
+    expect(page.locator(f"#{job.name} .badge")).to_have_text(["done", "not deployed"])
     page.get_by_role("link", name=f"The report of {first}").click()
     expect(page.get_by_role("heading", name="Sight model")).to_be_visible()
     assert deployed(trained) == first
@@ -70,7 +82,11 @@ def test_a_damaged_bundle_a_refusal_and_an_inherited_model_are_shown_as_what_the
     report = json.loads((trained.bundles / first / "report.json").read_bytes())
     report["parent"], report["finder"]["fingerprint"] = first, "another"
     second = altered(trained, first, report_json=json.dumps(report).encode())
+    damaged = altered(trained, first, report_json=b"{").name
     (trained.bundles / "0009-abcdef").mkdir()
+    add_station(trained, "elm")
+    storing.store_heartbeat(trained, "elm", a_heartbeat(running=damaged, parts={"recogniser": "it is down"}))
+    a_visit(trained, "elm", 30 * 86_400, said=tag_of(1), tag=tag_of(1), bundle=damaged)
     add_station(trained, "oak")
     storing.store_heartbeat(trained, "oak", a_heartbeat(running=first))
     deploy(trained, second)
@@ -78,7 +94,9 @@ def test_a_damaged_bundle_a_refusal_and_an_inherited_model_are_shown_as_what_the
         with trained.store.connect() as connection:
             Rollout(trained).review(stations_of(connection))
         storing.store_heartbeat(
-            trained, "oak", a_heartbeat(refusal=refusal, serial=rows(trained, schema.stations)[0].serial)
+            trained,
+            "oak",
+            a_heartbeat(refusal=refusal, serial=max(row.serial for row in rows(trained, schema.stations))),
         )
     page = serve(trained).browser("models")
     fits_and_is_labelled(page)
@@ -86,6 +104,8 @@ def test_a_damaged_bundle_a_refusal_and_an_inherited_model_are_shown_as_what_the
     expect(page.locator(f"#bundle-{second.name}")).to_contain_text(f"trained finder; kept sight from {first}")
     expect(page.locator(f"#bundle-{second.name}")).not_to_contain_text("%")
     for path in ("models", ""):
-        page.goto(path)
+        go(page, path)
         expect(page.locator(".alerts")).to_contain_text("its canary oak refused it: it is too slow")
         expect(page.locator(".alerts")).to_contain_text("damaged bundle 0009-abcdef")
+        expect(page.locator(".alerts")).to_contain_text(f"{damaged}/report.json is damaged")
+        expect(page.locator(".alerts")).not_to_contain_text("totals")

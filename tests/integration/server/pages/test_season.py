@@ -17,9 +17,10 @@ def _add_site(page, name, first):
 
 def test_a_gap_in_effort_is_drawn_and_named_and_a_damaged_file_spoils_only_its_own_row(study, serve):
     add_station(study, "elm").write_text("latitude = north")
+    send(study, "elm", [a_read(0)])
     for boot, days in (("a", (0, 1, 2)), ("b", (6, 7))):
         send(study, "oak", [a_read(day * DAY, boot=boot * 32) for day in days])
-    page = serve(study).browser("season")
+    page = (site := serve(study)).browser("season")
     fits_and_is_labelled(page)
     oak = page.locator("#station-oak")
     expect(oak).to_contain_text("5 visits")
@@ -33,7 +34,7 @@ def test_a_gap_in_effort_is_drawn_and_named_and_a_damaged_file_spoils_only_its_o
         page.locator("#effort-new").get_by_label(label).fill(day)
     press(page, "Add the period")
     says(page, "Added a period")
-    assert page.request.get("api/season").json()["stations"][1]["gaps"] == {"reader": [["2025-05-06"] * 2]}
+    assert page.request.get(site.home + "api/season").json()["stations"][1]["gaps"] == {"reader": [["2025-05-06"] * 2]}
 
 
 def test_sites_are_dated_and_a_stale_page_changes_none(study, serve):
