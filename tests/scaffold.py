@@ -85,10 +85,12 @@ def table(path):
 
 
 def wait_for(condition, seconds=90):
-    deadline = time.monotonic() + seconds
+    """A costly condition is asked less often, so that it leaves the processor to what it waits for."""
+    deadline, used = time.monotonic() + seconds, time.thread_time()
     while not (result := condition()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.01)
+        time.sleep(min(1, max(0.01, 4 * (time.thread_time() - used))))
+        used = time.thread_time()
     return result
 
 
