@@ -50,7 +50,9 @@ def test_a_slip_in_the_settings_is_named(study, ringless):
     assert "sight.maskd: no such name" in ringless("status", "--study", study.folder, fails=True)
 
 
-@pytest.mark.parametrize("module", ["cli", "status", "serve", "identify", "strangers", "retrain.enrol"])
+@pytest.mark.parametrize(
+    "module", ["cli", "monitoring.status", "serve", "inference.identify", "inference.strangers", "training.enrol"]
+)
 def test_commands_that_do_not_train_do_not_load_torch(module):
     subprocess.run(
         [sys.executable, "-c", f"import sys, ringless_server.{module}; sys.exit('torch' in sys.modules)"], check=True

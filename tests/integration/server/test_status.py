@@ -3,7 +3,11 @@ import uuid
 import pytest
 
 from ringless_server.fleet.credentials import add_station
+from ringless_server.fleet.deployments import history
+from ringless_server.fleet.orders import serial_for
+from ringless_server.fleet.roster import station_called
 from ringless_server.ingest import storing
+from ringless_server.monitoring.status import is_served
 from ringless_shared.protocol.messages import Refusal
 from ringless_shared.records import Bird, Identification
 from scaffold import a_heartbeat, a_picture, a_read, send
@@ -32,13 +36,20 @@ def test_tagged_pictures_with_no_bird_found_ask_for_boxes(study, ringless):
     )
 
 
-def test_a_deploy_shows_who_refused_and_who_is_away(trained, ringless):
+def test_a_deploy_shows_who_refused_and_who_is_away(trained, ringless, monkeypatch):
     for name in ("oak", "elm"):
         add_station(trained, name)
     name = next(trained.bundles.glob("0*")).name
-    storing.store_heartbeat(
-        trained, "oak", BEAT.model_copy(update={"refusal": Refusal(bundle=name, reason="too large")})
-    )
+
+    def oak_refuses(study):
+        """A refusal counts only in answer to the newest order, so it must come while the command waits."""
+        with study.store.connect() as connection:
+            oak, (deployment,) = station_called(connection, "oak"), history(connection)
+        answer = {"serial": serial_for(study, oak, deployment), "refusal": Refusal(bundle=name, reason="too large")}
+        storing.store_heartbeat(study, "oak", BEAT.model_copy(update=answer))
+        return is_served(study)
+
+    monkeypatch.setattr("ringless_server.monitoring.status.is_served", oak_refuses)
     text = ringless("deploy", "--study", trained.folder)
     assert f"oak runs old (refused {name}: too large)" in text
     assert f"elm runs none ({name} follows when it connects)" in text
