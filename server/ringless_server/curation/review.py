@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import date
 from typing import NamedTuple
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 from sqlalchemy import Connection, exists, func, select, true
 
 from ringless_models.vision.pictures import picture_size
@@ -28,6 +28,8 @@ class Answer(Frozen):
 
     None of them means "cannot tell". `without` leaves some of a stranger's visits out, numbered from 1.
     """
+
+    model_config = ConfigDict(defer_build=False)
 
     individual: Name | None = None
     without: list[int] = []

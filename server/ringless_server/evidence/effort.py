@@ -137,9 +137,9 @@ def all_stations(connection: Connection) -> list[str]:
     return sorted(set(names) - {NOWHERE})
 
 
-def effort_of(study: Study, station: str | None = None) -> list[Effort]:
+def effort_of(study: Study, station: str | None = None, sites: Sites | None = None) -> list[Effort]:
     """By station, sensor and time. A period is cut where its station moved."""
-    sites = Sites(study)
+    sites = sites or Sites(study)
     with study.store.connect() as connection:
         return [
             Effort(name, site.name if site else None, sensor, start, end)

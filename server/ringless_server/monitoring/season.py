@@ -12,6 +12,7 @@ from ringless_server.db import schema
 from ringless_server.db.changed_days import NOWHERE, UNDATED
 from ringless_server.evidence.dates import midnight
 from ringless_server.evidence.effort import Effort, Sensor, all_stations, effort_of
+from ringless_server.evidence.sites import Sites
 from ringless_server.fleet.roster import stations_of
 from ringless_server.study.folder import Study
 from ringless_shared.errors import RinglessError
@@ -38,11 +39,11 @@ class Season(BaseModel):
     stations: list[StationSeason]
 
 
-def _hours_by_day(study: Study, periods: Iterable[Effort]) -> dict[Sensor, dict[date, float]]:
+def _hours_by_day(study: Study, periods: Iterable[Effort], today: date) -> dict[Sensor, dict[date, float]]:
     hours: dict[Sensor, dict[date, float]] = defaultdict(lambda: defaultdict(float))
     for period in periods:
         day = study.local(period.start).date()
-        while (start := midnight(study.zone, day)) < period.end or start <= period.start:
+        while day <= today and ((start := midnight(study.zone, day)) < period.end or start <= period.start):
             overlap = min(period.end, midnight(study.zone, day, 1)) - max(period.start, start)
             hours[period.sensor][day] += overlap / 3600
             day += timedelta(1)
@@ -64,10 +65,10 @@ def season_of(study: Study, today: date, since: date | None = None, until: date 
         query = select(table.station, table.day, table.counts["visits"].as_integer())
         for station, day, count in connection.execute(query.where(table.day != UNDATED, table.station != NOWHERE)):
             visits[station] |= {day: count} if count else {}
-    hours, faults = {}, {}
+    hours, faults, sites = {}, {}, Sites(study)
     for name in names:
         try:
-            hours[name] = _hours_by_day(study, effort_of(study, name))
+            hours[name] = _hours_by_day(study, effort_of(study, name, sites), today)
         except RinglessError as error:
             hours[name], faults[name] = {}, str(error)
     by_day = [*visits.values(), *(watched for sensors in hours.values() for watched in sensors.values())]

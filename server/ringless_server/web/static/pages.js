@@ -14,12 +14,12 @@ let busy = false;
 let latestDrawing = 0;
 let drawnAt = Date.now();
 
-function say(text, { change = null, link = null, bad = false } = {}) {
+function say(text, { change = null, link = null, back = undefined, bad = false } = {}) {
   said.className = bad ? "bad" : "";
   said.replaceChildren(make("span", { textContent: text }));
   if (link) said.append(make("a", { textContent: "Show", href: link }));
   if (change) {
-    const undo = make("button", { textContent: "Undo (u)", onclick: () => send(`/api/changes/${change}/undo`, {}) });
+    const undo = make("button", { textContent: "Undo (u)", onclick: () => send(`/api/changes/${change}/undo`, {}, { back }) });
     undo.dataset.key = "u";
     said.append(undo);
   }
@@ -77,15 +77,17 @@ function update(spared) {
 // A form that someone is filling in keeps the state that it was drawn from, so that the server can tell if it is stale.
 const refresh = () => update("form[data-edited], .question");
 
-async function send(address, body, form = null) {
+// An undo leads `back` to where the change was made, since the page that it led to may be gone.
+async function send(address, body, { form, back } = {}) {
   if (busy) return;
   busy = true;
   try {
     const uploaded = form && (await upload(form, say));
     const answer = await post(address, uploaded ? { ...body, upload: uploaded } : body);
     if (form && "reload" in form.dataset) return location.reload();
-    await show(answer.page ?? undefined);
-    say(answer.text, answer);
+    const here = location.href;
+    await show(answer.page ?? back);
+    say(answer.text, { ...answer, back: here });
   } catch (error) {
     if (!(error instanceof Refused)) return say("The server cannot be reached. Check Changes before you try again.", { bad: true });
     if (error.stale) await (form?.closest(".question, .boxes") ? show() : update());
@@ -112,7 +114,7 @@ document.addEventListener("submit", (event) => {
   const { api, confirm: question } = event.target.dataset;
   if (!api) return;
   event.preventDefault();
-  if (!question || confirm(question)) send(api, bodyOf(event.target, event.submitter), event.target);
+  if (!question || confirm(question)) send(api, bodyOf(event.target, event.submitter), { form: event.target });
 });
 
 document.addEventListener("input", ({ target }) => target.form?.setAttribute("data-edited", ""));

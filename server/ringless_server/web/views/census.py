@@ -55,7 +55,7 @@ class Census(BaseModel):
 def _some_calls_of_each(study: Study, table: Path) -> dict[int, list[str]]:
     sounds, calls = schema.sounds.c, defaultdict[int, list[str]](list)
     with study.store.connect() as connection:
-        stored = connection.execute(select(sounds.path, sounds.id).where(sounds.purpose == "call", ~sounds.imported))
+        stored = connection.execute(select(sounds.path, sounds.id).where(sounds.purpose == "call"))
         ids = {Path(path).parts[-2:]: key for path, key in stored}
     for _, row in read_table(table, ["file", "cluster"]):
         if row["cluster"] and row.get("note") != "repeat" and (key := ids.get(Path(row["file"]).parts[-2:])):

@@ -34,6 +34,10 @@ def test_trouble_comes_first_and_appears_while_details_are_open(study, serve):
     expect(page.locator("#station-ash").get_by_text("GB free")).to_be_visible()
     expect(page.locator("#station-ash summary")).to_be_focused()
     fits_and_is_labelled(page)
+    with page.route("**/*", lambda route: route.abort()):
+        site.wait_a_minute(page)
+        says(page, "this page is out of date")
+    expect(page.locator("#said")).to_be_empty()
 
 
 def test_a_station_is_added_downloaded_set_and_revoked(study, serve):
