@@ -3,7 +3,7 @@
 Slow steps are cached in `.work/`. Delete a row's folder there to run it again.
 """
 
-from benchmarks.accuracy import cattle, census_checks, features, feeder, finch, kiwi, kiwinet, ovenbird, pictures
+from benchmarks.accuracy import best, cattle, census_checks, features, feeder, finch, kiwi, kiwinet, ovenbird, pictures
 from benchmarks.harness import run_rows
 from benchmarks.speed import retraining
 
@@ -13,6 +13,10 @@ run_rows(
         "cattle-draws": cattle.cattle_draws,
         "feeder-species": pictures.feeder_species,
         "nyala-flanks": pictures.nyala_flanks,
+        "best-nyala-flanks": best.nyala_flanks,
+        "best-feeder-species": best.feeder_species,
+        "best-cattle": best.cattle,
+        "best-simulated-patterns": best.simulated_patterns,
         "cattle-warm-starts": retraining.cattle_warm_starts,
         "feeder-annotated": feeder.annotated,
         "feeder-bare": feeder.bare,

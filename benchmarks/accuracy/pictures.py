@@ -50,11 +50,13 @@ def listed(data: str, part: str) -> Rows:
     return [row | {"file": str(DATA / data / row["file"])} for row in rows]
 
 
-def identify(study: Study, rows: Rows, name: str) -> Identified:
+def identify(study: Study, rows: Rows, name: str, *options: str) -> Identified:
     """The answers are kept for each bundle."""
     out = study.folder.parent / f"{name}-{choose_bundle(study, None).name}.csv"
     if not out.exists():
-        ringless("identify", *(row["file"] for row in rows), "--cropped", "--csv", out, "--study", study.folder)
+        ringless(
+            "identify", *(row["file"] for row in rows), "--cropped", *options, "--csv", out, "--study", study.folder
+        )
     by_file = {answer["file"]: answer for answer in read_csv(out)}
     nearest, said, scores, probabilities = (
         np.array([by_file[row["file"]][column] for row in rows])
@@ -64,7 +66,7 @@ def identify(study: Study, rows: Rows, name: str) -> Identified:
     return Identified(nearest, right, said != UNKNOWN, scores.astype(float), probabilities.astype(float))
 
 
-def _retrained(folder: Path, rows: Rows) -> tuple[Study, float]:
+def retrained(folder: Path, rows: Rows) -> tuple[Study, float]:
     """With the processor seconds that it took."""
     study = study_in(folder)
 
@@ -80,6 +82,15 @@ def _retrained(folder: Path, rows: Rows) -> tuple[Study, float]:
 def beside_baseline(data: str, top1: float, sizes: list[int]) -> list[Figure]:
     method, baseline = best_baseline(data, listed(data, "train"), listed(data, "test"), sizes)
     return [Figure(f"no training: {method}", baseline), Figure("top-1 above that", top1 - baseline, least=-0.01)]
+
+
+def calibration_error(known: Identified, strangers: Identified) -> Figure:
+    # The probability takes one visitor in five to be a stranger.
+    said = np.concatenate([known.probabilities, strangers.probabilities])
+    right = np.concatenate([known.right, strangers.right])
+    weights = np.repeat([0.8 / len(known.right), 0.2 / len(strangers.right)], [len(known.right), len(strangers.right)])
+    error = np.abs(np.bincount((said * 10).astype(int), weights * (said - right))).sum()
+    return Figure("the probability's calibration error, over ten bins", error)
 
 
 def beside_report(study: Study, known: Identified, strangers: Identified | None) -> list[Figure]:
@@ -99,14 +110,7 @@ def beside_report(study: Study, known: Identified, strangers: Identified | None)
         Figure(f"labels set aside by recipe {sight.spec.recipe}", len(sight.figures.set_aside), most=0),
     ]
     if strangers:
-        # The probability takes one visitor in five to be a stranger.
-        said = np.concatenate([known.probabilities, strangers.probabilities])
-        right = np.concatenate([known.right, strangers.right])
-        weights = np.repeat(
-            [0.8 / len(known.right), 0.2 / len(strangers.right)], [len(known.right), len(strangers.right)]
-        )
-        error = np.abs(np.bincount((said * 10).astype(int), weights * (said - right))).sum()
-        figures.append(Figure("the probability's calibration error, over ten bins", error))
+        figures.append(calibration_error(known, strangers))
     return figures
 
 
@@ -163,7 +167,7 @@ def draws(data: str, study: Study) -> list[Figure]:
         strangers = np.isin(origins.individuals, names[draw::4][: max(1, len(names) // 4)])
         learnt = [row for row, left_out in zip(train, strangers, strict=False) if not left_out]
         if SIGHT_RECIPES[sight.spec.recipe].learns:
-            said = identify(_retrained(WORK / f"{data}-draw-{draw}", learnt)[0], rows, "all")
+            said = identify(retrained(WORK / f"{data}-draw-{draw}", learnt)[0], rows, "all")
             right, named = said.right, said.named
         else:
             gallery = _refitted(study, embeddings()[~is_test & ~strangers], learnt)
@@ -179,7 +183,7 @@ def draws(data: str, study: Study) -> list[Figure]:
 
 
 def _imported(data: str, sizes: list[int], least_top1: float | None, least_named: float | None) -> list[Figure]:
-    study, cost = _retrained(WORK / data, listed(data, "train"))
+    study, cost = retrained(WORK / data, listed(data, "train"))
     known = identify(study, listed(data, "test"), "test")
     strangers = identify(study, rows, "stranger") if (rows := listed(data, "stranger")) else None
     return [

@@ -14,8 +14,8 @@ from constructed.pictures import draw_picture
 from ringless_server.demo.season import tag_of
 from ringless_server.inference.best import references
 from ringless_server.inference.best.cache import cache_of
-from ringless_server.registry.bundles import choose_bundle
 from ringless_server.inference.best.suggestions import suggestion_file
+from ringless_server.registry.bundles import choose_bundle
 from ringless_server.web.app import make_app
 from ringless_server.web.dashboard import Dashboard
 from ringless_shared.records import UNKNOWN

@@ -76,7 +76,7 @@ def _examine(study: Study, recogniser: BestRecogniser, asked: _Asked) -> Examine
     except RinglessError as error:
         say(f"Skipped: {error}")
         return None
-    if row.cropped or asked.box is None or not birds:
+    if len(birds) < 2 or asked.box is None:
         return birds[0] if len(birds) == 1 else None
     shares = overlaps(asked.box, [bird.sighting.box for bird in birds])[0]
     return birds[shares.argmax()] if shares.max() >= 0.3 else None
