@@ -26,6 +26,9 @@ from ringless_shared.errors import RinglessError
 from ringless_shared.protocol.bundle import SoundInput
 from ringless_shared.records import ANY_CALL, DUET
 
+LEAST_CALLS = 3
+"""That a bird needs before it is enrolled."""
+
 _MEASURED = 80
 _MOST_PER_BIRD = 400
 _MOST_BACKGROUND_SECONDS = 7200

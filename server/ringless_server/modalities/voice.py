@@ -19,7 +19,16 @@ from ringless_models.training.voice.calls import Calls
 from ringless_models.training.voice.sound_shape import detector_input, infer_shape
 from ringless_models.training_settings import VOICE_RECIPES, SoundSettings, VoiceSettings
 from ringless_server.datasets import voice
-from ringless_server.datasets.voice import as_calls, backgrounds, candidates, choose, clip_of, night_of, some_clips
+from ringless_server.datasets.voice import (
+    LEAST_CALLS,
+    as_calls,
+    backgrounds,
+    candidates,
+    choose,
+    clip_of,
+    night_of,
+    some_clips,
+)
 from ringless_server.db import schema
 from ringless_server.inference.bundle_under_test import BundleUnderTest
 from ringless_server.modalities.boards import before_format_3
@@ -32,8 +41,6 @@ from ringless_shared.records import ANY_CALL, DUET
 
 if TYPE_CHECKING:
     from ringless_models.training.loop import Job
-
-LEAST_CALLS = 3
 
 
 class VoiceModality(Modality):

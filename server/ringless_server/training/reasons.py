@@ -5,7 +5,7 @@ from collections import Counter
 from sqlalchemy import func, select
 
 from ringless_server.datasets.sight import LEAST_PER_BIRD
-from ringless_server.datasets.voice import candidates
+from ringless_server.datasets.voice import LEAST_CALLS, candidates
 from ringless_server.db import schema
 from ringless_server.db.changed_days import NOWHERE, UNDATED
 from ringless_server.evaluation.drift import drift
@@ -13,7 +13,6 @@ from ringless_server.evidence.names import Names
 from ringless_server.evidence.visit_tags import mark_all_visits
 from ringless_server.fleet.deployments import deployed
 from ringless_server.fleet.roster import belongs, places_of
-from ringless_server.modalities.voice import LEAST_CALLS
 from ringless_server.registry.bundles import known_by_sight, known_by_voice
 from ringless_server.registry.provenance import read_provenance
 from ringless_server.study.folder import Study

@@ -9,10 +9,10 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field, JsonValue
 
 from ringless_server.datasets.sight import LEAST_PER_BIRD
+from ringless_server.datasets.voice import LEAST_CALLS
 from ringless_server.db.changed_days import UNDATED
 from ringless_server.db.store import Values
 from ringless_server.evidence.names import Names
-from ringless_server.modalities.voice import LEAST_CALLS
 from ringless_server.monitoring.digest import Example
 from ringless_server.monitoring.overview import BirdTotals
 from ringless_server.web.routing import TheDashboard, page
