@@ -26,21 +26,21 @@ _OPTIONS |= {"max_size": str(_PIECE), "max_probe_packets": "1"}
 
 def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
     """A flat battery leaves a torn last packet. Damage further in becomes silence, so that later times stay right."""
-    due = None
+    due: float | None = None
     for packet in container.demux(audio=0):
         try:
             frames = packet.decode()
         except av.InvalidDataError:
             continue
         for frame in frames:
-            missing = 0 if frame.pts is None or due is None else frame.time - due
+            missing = 0 if frame.time is None or due is None else frame.time - due
             if _LEAST_DAMAGE_SECONDS < missing < _LONGEST_DAMAGE_SECONDS:
                 silence = av.AudioFrame(frame.format.name, frame.layout.name, round(missing * frame.rate))
                 silence.rate = frame.rate
                 for plane in silence.planes:
                     plane.update(bytes(plane.buffer_size))
                 yield silence
-            due = ((due or 0) if frame.pts is None else frame.time) + frame.samples / frame.rate
+            due = ((due or 0) if frame.time is None else frame.time) + frame.samples / frame.rate
             frame.pts = None
             yield frame
 

@@ -18,7 +18,7 @@ class Riff(NamedTuple):
 
 def read_riff(path: Path) -> Riff:
     """Another kind of file has no notes."""
-    notes, last, end = {}, b"", path.stat().st_size
+    notes, last, end = dict[bytes, bytes](), b"", path.stat().st_size
     with path.open("rb") as file:
         start = file.read(12)
         if (start[:4], start[8:]) != (b"RIFF", b"WAVE"):

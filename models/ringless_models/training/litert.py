@@ -118,6 +118,7 @@ class _Translation:
                 "GELU", [fetch(node.input[0])], shape, "Gelu", approximate=options.get("approximate") == b"tanh"
             )
         given = [self._constants.get(name) for name in node.input[1:]]
+        steps: dict[str, object]
         if node.op_type == "Clip":
             steps = dict(zip(("MAXIMUM", "MINIMUM"), given, strict=False))
         elif node.op_type == "HardSigmoid":

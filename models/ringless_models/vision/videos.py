@@ -52,7 +52,7 @@ def video_frames(path: Path, every: float = 0) -> Iterator[tuple[float, Image.Im
 
 def _lacks_index(path: Path) -> bool:
     """An MP4 or MOV is a row of boxes, and the one called moov says where the frames are."""
-    names = []
+    names: list[bytes] = []
     with path.open("rb") as file:
         while len(names) < 100 and len(header := file.read(8)) == 8:
             names.append(header[4:])

@@ -111,7 +111,8 @@ def add_new(connection: Connection, table: Table, rows: Sequence[Mapping[str, ob
 
 
 def put(connection: Connection, table: Table, row: Values) -> None:
-    if (shape := (connection.dialect.name, table, *row)) not in _upserts:
+    shape: tuple[str | Table, ...] = (connection.dialect.name, table, *row)
+    if shape not in _upserts:
         new = insert(connection, table)
         values = {column: new.excluded[column] for column in row}
         _upserts[shape] = new.on_conflict_do_update(index_elements=list(table.primary_key), set_=values)

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -82,9 +84,13 @@ def test_adam_then_sgd_each_stop_after_more_than_ten_epochs_without_gain(tmp_pat
     assert network.classes.bias[1] == load_state(tmp_path / "best.pt")["classes.bias"][1] == 0.5
 
 
-def test_it_learns_from_a_weights_file_and_runs_as_int8(tmp_path, ringless):
-    torch.manual_seed(1)
-    start = {f"features.{name}": value for name, value in vgg19.Vgg19(2, 32, 0.5, "none").features.state_dict().items()}
+def test_it_learns_from_a_weights_file_and_runs_as_int8(tmp_path, ringless, monkeypatch, seed):
+    """With one layer in place of VGG19's sixteen, whose checkpoints come to gigabytes, and a rate to suit it."""
+    layers = torch.nn.Sequential(torch.nn.Conv2d(3, 512, 1, 8), torch.nn.ReLU(), torch.nn.AdaptiveAvgPool2d(1))
+    monkeypatch.setattr(vgg19, "vgg19_features", lambda *_: copy.deepcopy(layers))
+    monkeypatch.setattr(vgg19, "RATE", 1e-3)
+    torch.manual_seed(seed)
+    start = {f"features.{name}": torch.randn_like(value) / 3 for name, value in layers.state_dict().items()}
     save_file(start, tmp_path / "vgg19.safetensors")
     assert torch.equal(
         vgg19.Vgg19(2, 32, 0.5, str(tmp_path / "vgg19.safetensors")).features[0].weight, start["features.0.weight"]
@@ -97,7 +103,8 @@ def test_it_learns_from_a_weights_file_and_runs_as_int8(tmp_path, ringless):
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(jpeg(_patch(colour, number)))
     import_pictures(study, [tmp_path / "birds"], cropped=True)
-    ringless("retrain", "--weights", tmp_path / "vgg19.safetensors", "--steps", 40, "--study", study.folder)
+    options = "--weights", tmp_path / "vgg19.safetensors", "--steps", 40, "--seed", seed
+    ringless("retrain", *options, "--study", study.folder)
     sight = read_provenance(choose_bundle(study, "1")).sight
     assert (sight.spec.recipe, sight.spec.input.std) == ("vgg19", (0.229, 0.224, 0.225))
     assert sight.figures.accuracy.top1.share == 1
