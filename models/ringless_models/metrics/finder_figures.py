@@ -12,7 +12,7 @@ from ringless_models.vision.pictures import open_picture
 from ringless_shared.frozen import Frozen
 
 LOWEST = 0.1
-_LONE_KEPT = 0.95
+_LONE_KEPT, _CROWDS_PASSED, _ENOUGH_CROWDS = 0.97, 0.05, 20
 
 
 class FinderFigures(Frozen):
@@ -97,11 +97,21 @@ def measure(attempts: list[Attempt], threshold: float, doubt: float) -> FinderFi
 
 
 def choose_thresholds(attempts: list[Attempt]) -> tuple[float, float]:
-    """The threshold in the middle of the best F1, and the lowest doubt that costs few lone birds."""
+    """The threshold for a bird, and the doubt, at which a second find stops a picture from being labelled.
+
+    New places bring false finds with middling scores. So the threshold is high among those with the best F1, and the
+    doubt is only as far below it as catches crowds that would otherwise pass as one bird.
+    """
     levels = np.arange(0.2, 0.71, 0.025)
     f1 = np.array([measure(attempts, level, level).f1 for level in levels])
-    threshold = float(np.median(levels[f1 >= f1.max() - 0.01]))
-    enough = _LONE_KEPT * measure(attempts, threshold, threshold).lone_kept
-    lower = [level for level in levels if level < threshold]
-    doubt = next((level for level in lower if measure(attempts, threshold, level).lone_kept >= enough), threshold)
-    return round(threshold, 3), round(float(doubt), 3)
+    threshold = float(np.quantile(levels[f1 >= f1.max() - 0.01], 0.75))
+    rules = {
+        doubt: measure(attempts, threshold, doubt) for doubt in np.linspace(threshold, threshold - 0.1, 5).tolist()
+    }
+    affordable = [doubt for doubt, rule in rules.items() if rule.lone_kept >= _LONE_KEPT * rules[threshold].lone_kept]
+    safe = (
+        doubt
+        for doubt, rule in rules.items()
+        if doubt in affordable and rule.crowds >= _ENOUGH_CROWDS and rule.crowds_passed <= _CROWDS_PASSED * rule.crowds
+    )
+    return round(threshold, 3), round(next(safe, affordable[-1]), 3)

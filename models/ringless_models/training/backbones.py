@@ -20,7 +20,7 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         raise RinglessError(f"{path} is not a safetensors file or a plain PyTorch state dict") from None
 
 
-def load_backbone(name: str, weights: str | None, size: int | None = None, **options: Any) -> Any:
+def load_backbone(name: str, weights: str | None, size: int | None = None, **options: Any) -> Any:  # noqa: ANN401
     """`weights` is a file, "none" for random weights, or None for the hub's."""
     on_hub = name.startswith("hf-hub:")
     if not on_hub and (not timm.is_model(name) or ("." in name and name not in timm.list_pretrained())):

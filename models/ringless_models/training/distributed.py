@@ -9,7 +9,6 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any
 
 import torch
 from torch import Tensor, distributed, nn
@@ -64,7 +63,7 @@ def from_leader[Value](work: Callable[[], Value]) -> Value:
     return torch.load(io.BytesIO(data.numpy().tobytes()), map_location="cpu", weights_only=True)
 
 
-def agree(what: str, value: Any) -> None:
+def agree(what: str, value: object) -> None:
     if from_leader(lambda: value) != value:
         raise RinglessError(f"the processes differ in {what}. They need the same study, unchanged while they start.")
 

@@ -58,7 +58,7 @@ class Tracker:
         self.open = [track for track, over in zip(self.open, ended, strict=True) if not over]
         return visits
 
-    def see(self, time: float, sightings: list[Sighting], origin: Any = None) -> None:
+    def see(self, time: float, sightings: list[Sighting], origin: object = None) -> None:
         """Call `close(time)` first."""
         merit = np.array([[_merit(track, time, sighting) for track in self.open] for sighting in sightings])
         pairs = dict(pair_off(merit.reshape(len(sightings), len(self.open)), 0))

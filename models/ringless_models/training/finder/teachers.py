@@ -9,6 +9,9 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from PIL import Image
+from torchvision.models.detection import MaskRCNN, MaskRCNN_ResNet50_FPN_Weights
+from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
+from torchvision.ops import FrozenBatchNorm2d
 
 from ringless_models.training.backbones import read_weights
 from ringless_models.training.loading import Batches, Example
@@ -33,8 +36,8 @@ class Teacher(Protocol):
 
 
 @quiet()
-def _from_hub(kind: str, name: str, **options: Any) -> Any:
-    import transformers
+def _from_hub(kind: str, name: str, **options: object) -> Any:  # noqa: ANN401
+    import transformers  # It takes seconds to load, and a study with outlines may never need it.
 
     transformers.logging.disable_progress_bar()
     try:
@@ -67,7 +70,7 @@ class Sam:
     _SIDE = 512
 
     @cached_property
-    def _model(self) -> Any:
+    def _model(self) -> Any:  # noqa: ANN401
         config = _from_hub("Sam2Config", SAM)
         config.prompt_encoder_config.image_size = self._SIDE
         config.vision_config.backbone_config.image_size = [self._SIDE] * 2
@@ -115,10 +118,6 @@ class MaskRcnn:
     """The teacher of Ferreira et al. `weights` is a file, or None for torchvision's COCO weights."""
 
     def __init__(self, weights: str | None, long_side: int = _LONG_SIDE) -> None:
-        from torchvision.models.detection import MaskRCNN, MaskRCNN_ResNet50_FPN_Weights
-        from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
-        from torchvision.ops import FrozenBatchNorm2d
-
         self._long_side = long_side
         backbone = resnet_fpn_backbone(backbone_name="resnet50", weights=None)
         self._model = MaskRCNN(backbone, 91, min_size=long_side, max_size=long_side, box_detections_per_img=30)

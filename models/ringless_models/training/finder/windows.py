@@ -35,10 +35,10 @@ class FinderWindows:
         self._window = max(128, 32 * round(max(settings.width, settings.height) * 0.55 / 32))
         self._frames: list[tuple[np.ndarray, np.ndarray]] = []
         self._birds: list[tuple[np.ndarray, np.ndarray]] = []
-        looks = thumbnails([self._load(example) for example in examples])
-        self._scenery = Scenery([self._frames[index] for index in most_varied(looks, _SCENERY_FRAMES)])
+        miniatures = thumbnails([self._load(example) for example in examples])
+        self._scenery = Scenery([self._frames[index] for index in most_varied(miniatures, _SCENERY_FRAMES)])
         # One view may fill most of the frames, while the rare ones are what a new feeder will look like.
-        _, scene, sizes = np.unique(scenes(looks, _SCENES), return_inverse=True, return_counts=True)
+        _, scene, sizes = np.unique(scenes(miniatures, _SCENES), return_inverse=True, return_counts=True)
         self._shares = np.cumsum(sizes[scene] ** -0.5) / np.sum(sizes[scene] ** -0.5)
 
     def _load(self, example: Outlined) -> Path:
