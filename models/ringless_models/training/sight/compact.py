@@ -1,13 +1,14 @@
 """Recipe `compact` for sight: a small embedding network, trained with a cosine margin, and a gallery."""
 
+from itertools import batched
+
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor, nn
-from torch.nn import functional
 
-from ringless_models.gallery import Gallery, build_gallery
-from ringless_models.splits import Origins, spread
+from ringless_models.gallery import Gallery, build_gallery, unit
+from ringless_models.splits import Origins, day_folds, spread
 from ringless_models.training import augment, distributed
 from ringless_models.training.backbones import load_backbone, start_from_file
 from ringless_models.training.loading import Batches, Example
@@ -23,7 +24,7 @@ _TRANSFORMER_RATE = 1e-4
 _EPOCHS = 150
 _FEWEST_STEPS, _MOST_STEPS = 600, 12_000
 _FULL_RATE_PICTURES = 800
-_TESTED_FOR_SIDE_VIEW, _SIDE_VIEW_FROM = 200, 0.3
+_TESTED_FOR_SIDE_VIEW, _SIDE_VIEW_FROM = 1000, 0.2
 
 
 class Embedder(MarginNetwork):
@@ -87,15 +88,26 @@ def _batches(
 
 
 @torch.no_grad()
-def taken_for_mirrored(network: Embedder, pictures: np.ndarray, birds: np.ndarray) -> float:
-    """The share of pictures that the network takes for their bird's mirror image.
+def nearer_when_mirrored(
+    network: nn.Module, crops: np.ndarray, shape: Preprocessing, origins: Origins, unseen: np.ndarray
+) -> float:
+    """The share of `unseen` pictures whose best match, among their own bird's on other days, is a mirror image.
 
-    It is small for a face or a back with uneven markings, and about a half for birds that are seen from either side.
+    It is small for a face or a back with uneven markings, and larger for birds that are seen from either side.
     """
-    device = network.centres.device
-    embeddings = network.neck(network.eval()(torch.from_numpy(pictures).to(device)))
-    cosines = (functional.normalize(network.centres, dim=2)[birds.tolist()] * embeddings[:, None]).sum(2)
-    return float(cosines.argmax(1).float().mean())
+    rows = spread(origins.individuals, _TESTED_FOR_SIDE_VIEW)
+    origins, unseen, device = origins[rows], unseen[rows], next(network.parameters()).device
+
+    def embed(direction: int) -> np.ndarray:
+        batches = (to_input(crops[list(some)][:, :, ::direction], shape) for some in batched(rows, BATCH, strict=False))
+        return unit(np.concatenate([network(torch.from_numpy(batch).to(device)).cpu().numpy() for batch in batches]))
+
+    network.eval()
+    plain, folds = embed(1), day_folds(origins)
+    comparable = (origins.individuals[:, None] == origins.individuals) & (folds[:, None] != folds)
+    as_is, mirrored = (np.where(comparable, plain @ other.T, -1).max(1) for other in (plain, embed(-1)))
+    nearer = (mirrored > as_is)[unseen & comparable.any(1)]
+    return float(nearer.mean()) if len(nearer) else 0
 
 
 def _rate(network: Embedder, pictures: int) -> float:
@@ -129,10 +141,8 @@ class CompactRecipe(SightRecipe):
         batches = _batches(crops, origins, training, self.input, bool(self.side_view))
         self._training.run(job, network, names, batches, steps, _rate(network, len(crops)), calibrating)
         if calibrating and self.side_view is None:
-            tested = np.flatnonzero(validation)[spread(origins.individuals[validation], _TESTED_FOR_SIDE_VIEW)]
-            birds = np.searchsorted(names, origins.individuals[tested])
             share = distributed.from_leader(
-                lambda: taken_for_mirrored(network, to_input(crops[tested], self.input), birds)
+                lambda: nearer_when_mirrored(network, crops, self.input, origins, ~training)
             )
             self.side_view = share > _SIDE_VIEW_FROM
         return network
