@@ -36,7 +36,7 @@ class _Projection:
     centring: float
 
 
-_PROJECTIONS = [_Projection(False, 0.7, 1), _Projection(True, 0.3, 0.8)]
+_PROJECTIONS = [_Projection(False, 1, 0.85), _Projection(True, 0.3, 0.8)]
 """The first suits animals that differ in their whole appearance, and the second those that differ in fine markings."""
 
 
