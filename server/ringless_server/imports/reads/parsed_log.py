@@ -14,7 +14,14 @@ from ringless_server.imports.loggers.log_file import NAME_THE_COLUMNS, LogFile, 
 from ringless_server.imports.reads.clock_options import ClockCorrection
 from ringless_server.imports.reads.read_ids import line_marks
 from ringless_server.imports.reads.spool import Spool
-from ringless_server.imports.reads.times import YEAR, LogClock, choose_order, midnights_by_order, unset_dates
+from ringless_server.imports.reads.times import (
+    YEAR,
+    LogClock,
+    choose_order,
+    dates_in_some_order,
+    midnights_by_order,
+    unset_dates,
+)
 from ringless_server.imports.run import ImportOptions
 from ringless_shared.io.dates import Order
 from ringless_shared.tag_spellings import read_tags
@@ -92,7 +99,7 @@ class ParsedLog:
         assert self.file.format
         fixed = self.file.format.order
         # A spreadsheet may have rewritten the dates of a logger whose own order is fixed.
-        if fixed and not (np.isnan(by_order[fixed]) & ~np.isnan(list(by_order.values())).all(0)).any():
+        if fixed and not (np.isnan(by_order[fixed]) & dates_in_some_order(by_order)).any():
             order = order or fixed
         midnights = by_order[choose_order(self.path, texts, by_order, order)]
         if (dateless := np.isnan(midnights) & (counts > 0)).any():
@@ -112,9 +119,10 @@ class ParsedLog:
         assert self.file.format
         found, last = list[float](), np.nan
         for rows in self.spool.as_written() if self.file.format.in_order else ():
-            days = midnights[rows["date"]]
-            days = np.concatenate([[last], days[days < time.time()]])
-            found, last = found + days[1:][np.diff(days) < -YEAR].tolist(), days[-1]
+            written = midnights.take(rows["date"])
+            days = np.append(last, written.compress(written < time.time()))
+            found += days[1:].compress(np.diff(days) < -YEAR).tolist()
+            last = float(days[-1])
         return np.array(found)
 
     def parts(self) -> Iterator[Part]:

@@ -42,9 +42,13 @@ def midnights_by_order(texts: list[str]) -> dict[Order, np.ndarray]:
     return {order: np.array([midnight(text, order) for text in texts], float) for order in ORDERS}
 
 
+def dates_in_some_order(midnights: dict[Order, np.ndarray]) -> np.ndarray:
+    return np.logical_or.reduce([~np.isnan(reading) for reading in midnights.values()])
+
+
 def choose_order(path: Path, texts: list[str], midnights: dict[Order, np.ndarray], given: Order | None) -> Order:
     """Text that is a date in no order is passed over, so that one slip does not cost a whole file."""
-    possible = ~np.isnan(list(midnights.values())).all(0)
+    possible = dates_in_some_order(midnights)
     read_dates({text: str(path) for text, fits in zip(texts, possible, strict=True) if fits}, given, unset_clocks=True)
     return given or next(order for order in ORDERS if not np.isnan(midnights[order][possible]).any())
 
