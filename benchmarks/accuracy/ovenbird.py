@@ -102,11 +102,23 @@ def accuracy(study: Study, least_top1: float = 0.95) -> list[Figure]:
     ]
 
 
+def census_with_times() -> list[Figure]:
+    """The list says which clips are one song on several recorders, as the times of a study's recordings would."""
+    study, out = trained_study()[0], WORK / "ovenbird" / "census-with-times.csv"
+    ringless("census", SONGS / "census.csv", "--cropped", "--csv", out, "--study", study.folder)
+    clusters = np.array([row["cluster"] for row in read_csv(out)])
+    return [
+        Figure("that census, given the songs' times: ARI", rand_index(column("census"), clusters)),
+        Figure("that census, given the songs' times: count", count(clusters)),
+    ]
+
+
 def ovenbird() -> list[Figure]:
     study, cost = trained_study()
     baselines, best = _baselines(voice_spec(study).input)
     return [
         *accuracy(study, round(max(0.95, best - 0.01), 3)),
+        *census_with_times(),
         Figure("retrain, processor minutes", cost / 60),
         *baselines,
     ]
