@@ -118,7 +118,8 @@ class Spool:
         """How many rows have each text of a column. `tags` is a mask of the tags whose rows count."""
         counts = np.zeros(len(self.texts[name]), np.int64)
         for rows in self.as_written():
-            counts += np.bincount(rows[name] if tags is None else rows[name][tags[rows["tag"]]], minlength=len(counts))
+            kept = rows if tags is None else rows.compress(tags.take(rows["tag"]))
+            counts += np.bincount(kept[name], minlength=len(counts))
         return counts
 
     def regroup(self, midnights: np.ndarray, tags: np.ndarray) -> None:
@@ -127,7 +128,7 @@ class Spool:
         sizes = np.bincount(day_of_date, self.counts("date"), len(days))
         group_of_date = ((np.cumsum(sizes) - sizes) // ROWS_AT_ONCE).astype(int)[day_of_date]
         for rows in self.as_written():
-            kept = rows[tags[rows["tag"]] & ~np.isnan(midnights)[rows["date"]]]
+            kept = rows.compress(tags.take(rows["tag"]) & ~np.isnan(midnights).take(rows["date"]))
             groups = group_of_date[kept["date"]]
             for group in np.unique(groups):
                 with (self._folder / f"group {group:06}").open("ab") as file:
