@@ -83,9 +83,11 @@ def learn_weights(known: Trials, fair_to_bundle: np.ndarray) -> Weights:
         both = np.stack([fair.evidence[..., :-1] @ untrained, fair.evidence[..., -1]], -1)
         spread = float(both[fair.present][:, 0].std())
         _, alone = _ranking_weights(fair._replace(evidence=both[..., :1]), (spread,))
-        (share, bundle), together = _ranking_weights(fair._replace(evidence=both), (spread / 2, spread / 2))
-        others_right, bundle_right = (fair.birds == np.where(fair.present[..., None], both, ABSENT).argmax(1).T).sum(1)
-        ties = len(fair.birds) >= _ENOUGH_FOR_A_TIE and bundle_right >= others_right
+        errors = (fair.birds != np.where(fair.present[..., None], both, ABSENT).argmax(1).T).sum(1) + 1
+        # Where one of the two is nearly always right, many weightings fit equally well. So they start from that one.
+        usual = spread * errors[::-1] / errors.sum()
+        (share, bundle), together = _ranking_weights(fair._replace(evidence=both), tuple(usual))
+        ties = len(fair.birds) >= _ENOUGH_FOR_A_TIE and errors[1] <= errors[0]
         if bundle > 0 and (ties or together > alone + _LEAST_GAIN):
             return Weights(*(max(share, 0) * untrained).tolist(), bundle=float(bundle))
     return Weights(*untrained.tolist(), bundle=0)

@@ -51,9 +51,13 @@ class Summary(Frozen):
 
 
 class Comparison(NamedTuple):
-    """`probabilities` has an entry for each name, and `votes` for each reference picture."""
+    """`probabilities` has an entry for each name, and `votes` for each reference picture.
+
+    `projected` is the backbone's unit embedding, for following a bird from picture to picture.
+    """
 
     probabilities: np.ndarray
+    projected: np.ndarray
     spots: Spots
     votes: np.ndarray
 
@@ -127,7 +131,8 @@ class Matcher:
             spots = keypoints.upright(summary.foreground.chances(tokens) > ON_ANIMAL)
         else:
             spots = keypoints.at_any_angle()
-        scores = self._projection.scores(summary.foreground.embed(tokens)[None])
+        embedding = summary.foreground.embed(tokens)
+        scores = self._projection.scores(embedding[None])
         (votes,) = self.index.votes([spots], np.ones((1, len(self._birds)), bool))
         evidence = gather_evidence(
             in_columns(scores, self._projection.names, summary.names)[0],
@@ -137,7 +142,7 @@ class Matcher:
             lambda picture: len(shared_spots(spots, self.index.spots_of(picture))[0]),
         )
         fused = np.where(self._present, evidence @ summary.fusion.weights, ABSENT)
-        return Comparison(summary.fusion.probabilities(fused), spots, votes)
+        return Comparison(summary.fusion.probabilities(fused), self._projection.project(embedding), spots, votes)
 
     def closest_picture(self, comparison: Comparison, name: str) -> SharedSpots | None:
         """Of this bird's reference pictures with most votes, the one that shares most spots with the crop."""

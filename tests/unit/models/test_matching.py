@@ -62,6 +62,13 @@ def test_the_fusion_is_no_worse_than_its_best_method_whichever_that_is(strengths
     assert (later.fused(weights).argmax(1) == later.birds).mean() >= alone.max() - 0.01
 
 
+def test_a_nearly_perfect_bundle_is_not_outvoted_when_the_other_methods_fade_with_time():
+    weights = learn_weights(_trials((1.5, 2, 2.2, 4.4), 300, 0), np.arange(300) < 80)
+    later = _trials((1, 1, 1, 4.4), 3000, 1)
+    by_bundle = (later.evidence[..., -1].argmax(1) == later.birds).mean()
+    assert (later.fused(weights).argmax(1) == later.birds).mean() >= by_bundle - 0.01
+
+
 def test_a_bundle_that_is_right_only_on_its_training_pictures_gets_no_weight():
     trained, fair = _trials((2, 0, 2, 9), 220, 0), _trials((2, 0, 2, 0), 80, 1)
     both = Trials(*map(np.concatenate, zip(trained, fair, strict=True)))

@@ -1,7 +1,6 @@
 """A bundle's recogniser, with the server's best answer in place of its own."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -71,11 +70,16 @@ class BestRecogniser:
     def examine(self, picture: Image.Image, cropped: bool) -> Iterator[Examined]:
         birds = self._bundle.birds_in(picture, cropped)
         assert self.gallery
+        matcher = self.references.matcher
         for found in birds:
-            sighting, crop = self._bundle.sighting(picture, found), crop_of(picture, found, self._bundle)
-            comparison = self.references.matcher.compare(crop, sighting.scores)
+            crop, by_bundle = crop_of(picture, found, self._bundle), np.zeros(len(self.gallery.names))
+            if matcher.summary.fusion.weights.bundle:
+                by_bundle = self._bundle.sighting(picture, found).scores
+            comparison = matcher.compare(crop, by_bundle)
             scores = _as_scores(comparison.probabilities)
-            yield Examined(replace(sighting, scores=scores, verdict=self.gallery.verdict(scores)), crop, comparison)
+            box, sureness = (found.box, found.score) if found else ((0, 0, *picture.size), 1.0)
+            sighting = Sighting(box, sureness, comparison.projected, scores, self.gallery.verdict(scores))
+            yield Examined(sighting, crop, comparison)
 
     def identify(self, picture: Image.Image, cropped: bool = False) -> list[Sighting]:
         return [examined.sighting for examined in self.examine(picture, cropped)]
