@@ -89,8 +89,8 @@ def learn_weights(known: Trials, fair_to_bundle: np.ndarray) -> Weights:
         (share, bundle), together = _ranking_weights(fair._replace(evidence=both), tuple(usual))
         ties = len(fair.birds) >= _ENOUGH_FOR_A_TIE and errors[1] <= errors[0]
         if bundle > 0 and (ties or together > alone + _LEAST_GAIN):
-            return Weights(*(max(share, 0) * untrained).tolist(), bundle=float(bundle))
-    return Weights(*untrained.tolist(), bundle=0)
+            return Weights._make([*(max(share, 0) * untrained).tolist(), float(bundle)])
+    return Weights._make([*untrained.tolist(), 0])
 
 
 def learn_fusion(weights: Weights, known: Trials, strangers: Trials) -> Fusion:

@@ -53,14 +53,14 @@ class Keypoints:
         mask = cv2.resize(on_animal.astype(np.float32), (width, height)) > 0.5
         places = dict.fromkeys((*point.pt, point.size, point.octave) for point in self._points)
         return self._described(
-            [cv2.KeyPoint(x, y, size, 0, 0, octave) for x, y, size, octave in places if mask[int(y), int(x)]]
+            [cv2.KeyPoint(x, y, size, 0, 0, int(octave)) for x, y, size, octave in places if mask[int(y), int(x)]]
         )
 
     def _described(self, points: list[cv2.KeyPoint]) -> Spots:
         if not points:
             return Spots(np.zeros(0, np.complex64), np.zeros(0, np.complex64), np.zeros((0, LENGTH), np.uint8))
-        points, histograms = self._sift.compute(self._grey, points[:MOST_SPOTS])
-        x, y, size, angle = np.array([(*point.pt, point.size, point.angle) for point in points]).T
+        kept, histograms = self._sift.compute(self._grey, points[:MOST_SPOTS])
+        x, y, size, angle = np.array([(*point.pt, point.size, point.angle) for point in kept]).T
         roots = np.sqrt(histograms / np.maximum(histograms.sum(1, keepdims=True), 1))
         side = max(self._grey.shape)
         return Spots(

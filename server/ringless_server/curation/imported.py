@@ -81,7 +81,7 @@ def _take_back_reads(connection: Connection, zone: tzinfo, number: int) -> None:
 def take_back_import(study: Study, connection: Connection, number: int) -> list[str]:
     """Before the change's edits are rolled back. Returns the paths of the files that it brought."""
     _take_back_reads(connection, study.zone, number)
-    edits, paths = schema.edits.c, []
+    edits, paths = schema.edits.c, list[str]()
     media = select(edits.before, edits.after["id"].as_string(), edits.after["path"].as_string()).where(
         edits.change == number, edits.table_name.in_([schema.pictures.name, schema.sounds.name])
     )

@@ -84,7 +84,7 @@ def gather_outlines(study: Study, job: Job, as_of: float) -> FinderData | None:
         .order_by(pictures.c.id)
     )
     with study.store.connect() as connection:
-        rows = [StoredPicture(*row) for row in connection.execute(query)]
+        rows = [StoredPicture._make(row) for row in connection.execute(query)]
     if not rows:
         return None
     outlines = Outlines(study)

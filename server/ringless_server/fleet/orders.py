@@ -84,7 +84,7 @@ def change_settings(study: Study, name: str, values: dict[str, JsonValue], undo:
             if wanted.pop(setting, None) is None:
                 raise RinglessError(f"{setting} has not been changed from the server")
         if on_card := card_settings(study, station.name):
-            position = {axis: standing[axis] for axis in ("latitude", "longitude") if axis in standing}
+            position = {name: value for name, value in standing.items() if name in ("latitude", "longitude")}
             before, after = changed(on_card, position), changed(on_card, wanted)
             note_position(connection, station.name, *((own.latitude, own.longitude) for own in (before, after)))
         serial = _after(station.changes_serial, heard.serial)

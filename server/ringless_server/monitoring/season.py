@@ -71,7 +71,10 @@ def season_of(study: Study, today: date, since: date | None = None, until: date 
             hours[name] = _hours_by_day(study, effort_of(study, name, sites), today)
         except RinglessError as error:
             hours[name], faults[name] = {}, str(error)
-    by_day = [*visits.values(), *(watched for sensors in hours.values() for watched in sensors.values())]
+    by_day: list[Iterable[date]] = [
+        *visits.values(),
+        *(watched for sensors in hours.values() for watched in sensors.values()),
+    ]
     known = {day for own in by_day for day in own if day <= today}
     last = until or max((day for day in known if not since or day >= since), default=max(today, since or today))
     first = since or min((day for day in known if 0 <= (last - day).days < _USUAL_DAYS), default=last)

@@ -199,7 +199,9 @@ def test_a_damaged_file_stops_a_deploy(trained, ringless):
     assert "gallery.npz" in ringless("deploy", "--study", trained.folder, fails=True)
 
 
-@pytest.mark.parametrize(("change", "cause"), [({"format": 3}, "Upgrade"), ({"name": "../x"}, "damaged")])
+@pytest.mark.parametrize(
+    ("change", "cause"), [({"format": bundle.FORMAT + 1}, "Upgrade"), ({"name": "../x"}, "damaged")]
+)
 def test_a_manifest_that_cannot_be_used_says_why(change, cause, trained):
     manifest = json.loads(bundle.read_offer(choose_bundle(trained, None)).manifest) | change
     with pytest.raises(RinglessError, match=cause):

@@ -27,7 +27,7 @@ class Calls:
     def only(self, which: np.ndarray) -> "Calls":
         kept = np.flatnonzero(which)
         files, parts = [self.files[index] for index in kept], (self.kinds[kept], self.sites[kept], self.origins[kept])
-        return Calls(lambda index: self.clip(kept[index]), files, *parts, self.backgrounds)
+        return Calls(lambda index: self.clip(int(kept[index])), files, *parts, self.backgrounds)
 
 
 def panned(samples: np.ndarray, background: np.ndarray) -> np.ndarray:

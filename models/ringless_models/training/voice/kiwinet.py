@@ -46,7 +46,8 @@ class KiwiNet(nn.Module):
         self.bottleneck = nn.Sequential(nn.Conv2d(512, FEATURES, 1, 2), nn.AdaptiveAvgPool2d(1), nn.Flatten())
         # The second dense layer is ImageNet's fc7, which timm keeps as a 1 × 1 convolution.
         fc6, fc7 = nn.Linear(FEATURES, HIDDEN), nn.Linear(HIDDEN, HIDDEN)
-        fc7.load_state_dict({"weight": vgg.pre_logits.fc2.weight.flatten(1), "bias": vgg.pre_logits.fc2.bias})
+        given = vgg.get_submodule("pre_logits.fc2").state_dict()
+        fc7.load_state_dict(given | {"weight": given["weight"].flatten(1)})
         hidden = [layer for dense in (fc6, fc7) for layer in (dense, nn.ReLU(), nn.Dropout(0.5))]
         self.classifier = nn.Sequential(*hidden, nn.Linear(HIDDEN, birds))
         # Each training call's latest features, from which LAMDA's scaling and prototypes come.
@@ -78,7 +79,7 @@ def optimiser_for(network: KiwiNet, rate: float, job: Job, last_layer_factor: fl
     if job.weights == "none":
         return torch.optim.Adam(network.parameters(), _RANDOM_START_RATE, fused=True)
     *earlier, weight, bias = network.parameters()
-    groups = [{"params": earlier}, {"params": [weight, bias], "lr": rate * last_layer_factor}]
+    groups: list[dict[str, object]] = [{"params": earlier}, {"params": [weight, bias], "lr": rate * last_layer_factor}]
     return torch.optim.SGD(groups, rate, MOMENTUM, fused=True)
 
 
