@@ -78,11 +78,14 @@ def exports(dashboard: TheDashboard, _: Author) -> Exports:
     """What can be exported, the latest exports, and the latest backup."""
     study, folder = dashboard.study, _backup_folder(dashboard.study)
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    jobs = dashboard.jobs.latest("export", _KEPT)
+    for job in jobs:  # So that its line of R names the file as it is downloaded.
+        job.output = job.output.replace(str(Path(_FILES, "_"))[:-1], "")
     return Exports(
         files=_files(dashboard),
         form=dashboard.commands["export"],
         bundles=[bundle.name for bundle in reversed(all_bundles(study))],
-        jobs=dashboard.jobs.latest("export", _KEPT),
+        jobs=jobs,
         reidentify=dashboard.jobs.newest("reidentify"),
         backup=dashboard.jobs.newest("backup"),
         backup_folder=folder,

@@ -78,8 +78,10 @@ def test_an_export_is_the_commands_and_a_backup_is_made(study, serve, ringless, 
     press(page, "Export")
     says(page, "Started the export")
     press(page, "Back up now")
+    expect(link := page.get_by_role("link", name="Download gbi.csv")).to_be_visible(timeout=120_000)
+    expect(page.get_by_label("Its output").first).to_contain_text('read.csv("gbi.csv"')
     with page.expect_download() as download:
-        page.get_by_role("link", name="Download gbi.csv").click(timeout=120_000)
+        link.click()
     ringless("export", "gbi", "--out", tmp_path / "gbi.csv", "--until", "2025-05-01", "--study", study.folder)
     with zipfile.ZipFile(download.value.path()) as files:
         assert sorted(files.namelist()) == ["gbi-groups.csv", "gbi.csv"]
