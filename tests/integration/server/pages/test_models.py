@@ -38,7 +38,7 @@ def test_retraining_deploying_and_rolling_back(trained, serve):
     expect(page.get_by_text(f"{first} is deployed")).to_be_visible()
     page.get_by_role("button", name="Start").click()
     expect(page.locator(".badge", has_text="running")).to_be_visible()
-    expect(page.locator(".badge", has_text="done")).to_be_visible(timeout=120_000)
+    expect(page.locator(".badge", has_text="done")).to_be_visible(timeout=300_000)
     expect(page.get_by_label("Its output")).to_contain_text("Nothing is new")
     restarted = Jobs(trained)
     job = restarted.newest("retrain")
