@@ -13,10 +13,11 @@ _FAR_OUT = 6
 """In robust standard deviations."""
 
 
-def suspects(embeddings: np.ndarray, individuals: np.ndarray) -> np.ndarray:
+def suspects(embeddings: np.ndarray, individuals: np.ndarray, days: np.ndarray) -> np.ndarray:
     """Pictures that are hardly like their bird at all, and are typical of another or lie far outside the rest.
 
     A picture that is merely hard is not doubted, and nor is any by a model that itself often confuses the birds.
+    Nor is a rare pose, which shows itself by resembling a picture of the same bird on another day.
     No bird loses more than a quarter of its pictures: past that, the fault is more likely the model's.
     """
     embeddings = unit(unit(embeddings) - unit(embeddings).mean(0))
@@ -33,6 +34,9 @@ def suspects(embeddings: np.ndarray, individuals: np.ndarray) -> np.ndarray:
     spread = stats.median_abs_deviation((own - usual[bird])[ours], scale="normal")
     swapped = (other > own + _CLEARLY) & (other > 0.8 * usual[others.argmax(1)])
     odd = ours & (own < usual[bird] / 3) & (swapped | (own < usual[bird] - _FAR_OUT * spread))
+    for row in np.flatnonzero(odd):
+        likeness = np.where((bird == bird[row]) & (days == days[row]), -1, embeddings @ embeddings[row])
+        odd[row] = bird[likeness.argmax()] != bird[row] and (other[row] > own[row] + _CLEARLY / 2 or own[row] < 0)
     for its in (its for its in rows if len(its) >= _LEAST_PICTURES):
         worst = its[np.argsort(own[its])[: len(its) // 4]]
         doubted[worst] = odd[worst]

@@ -162,7 +162,7 @@ def _suspects(embeddings: np.ndarray, candidate: Candidate, which: np.ndarray) -
     doubted = np.zeros_like(which)
     for kind in np.unique(candidate.kinds[which]):
         rows = which & (candidate.kinds == kind)
-        doubted[rows] = suspects(embeddings[rows], candidate.origins.individuals[rows])
+        doubted[rows] = suspects(embeddings[rows], candidate.origins.individuals[rows], candidate.origins.days[rows])
     return doubted
 
 

@@ -21,7 +21,7 @@ def _percent(rate: Rate) -> str:
 def _beside(other: Compared) -> str:
     name = f"recipe {other.recipe}" if other.learns else f"with no training, recipe {other.recipe}"
     stopped = ", so its training was stopped" if other.stopped else ""
-    return f"{name} had {other.top1.share:.1%} against {other.chosen_top1.share:.1%}{stopped}"
+    return f"{name} had {other.top1.share:.1%} against {other.chosen_top1.share:.1%} on {other.top1.of}{stopped}"
 
 
 def _on_identifier(title: str, recipe: str, figures: IdentityFigures, things: str, recorded: str) -> list[str]:

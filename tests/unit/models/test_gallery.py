@@ -85,7 +85,7 @@ def test_a_third_of_the_birds_play_strangers_if_two_are_left_to_learn_from():
 def test_swapped_and_untagged_birds_are_suspected_and_no_others():
     embeddings, names = _flock(6, 20)
     embeddings[3], embeddings[45] = embeddings[30], _flock(1, 1, seed=5)[0][0]
-    assert np.flatnonzero(suspects(embeddings, names)).tolist() == [3, 45]
+    assert np.flatnonzero(suspects(embeddings, names, np.arange(120) % 4)).tolist() == [3, 45]
 
 
 def _visits(frames, interval=2):
@@ -125,4 +125,11 @@ def test_right_labels_are_not_suspected_for_being_hard(noise):
     embeddings, names = _flock(6, 60)
     random = np.random.default_rng(1)
     harder = random.normal(0, noise, embeddings.shape) * random.uniform(0.3, 1.2, (len(names), 1))
-    assert not suspects(embeddings + harder, names).any()
+    assert not suspects(embeddings + harder, names, np.arange(360) % 4).any()
+
+
+@pytest.mark.parametrize(("days", "suspected"), [((0, 1), []), ((0, 0), [0, 1])])
+def test_a_rare_pose_on_two_days_is_trusted_and_an_imposters_one_visit_is_not(days, suspected):
+    embeddings, names = _flock(6, 20)
+    embeddings[:2] = _flock(1, 2, seed=5)[0] - embeddings[2:20].mean(0) / 4
+    assert np.flatnonzero(suspects(embeddings, names, np.array([*days, *np.arange(118) % 4]))).tolist() == suspected
