@@ -107,7 +107,7 @@ def simulated_lists() -> list[Rows]:
     """Eight pictures each of 20 animals, later pictures of them, and strangers."""
     folder = WORK / "patterned"
     parts = {"known": (range(20), range(8)), "later": (range(20), range(20, 26)), "new": (range(20, 30), range(20, 26))}
-    lists = (read_csv(patterned.draw_list(folder, name, *which, bend=14)) for name, which in parts.items())
+    lists = (read_csv(patterned.draw_list(folder, name, *which, bend=22)) for name, which in parts.items())
     return [[row | {"file": str(folder / row["file"])} for row in rows] for rows in lists]
 
 
