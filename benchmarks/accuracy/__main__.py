@@ -3,7 +3,19 @@
 Slow steps are cached in `.work/`. Delete a row's folder there to run it again.
 """
 
-from benchmarks.accuracy import best, cattle, census_checks, features, feeder, finch, kiwi, kiwinet, ovenbird, pictures
+from benchmarks.accuracy import (
+    best,
+    cattle,
+    census_checks,
+    features,
+    feeder,
+    finch,
+    kiwi,
+    kiwinet,
+    ovenbird,
+    pictures,
+    vgg19,
+)
 from benchmarks.harness import run_rows
 from benchmarks.speed import retraining
 
@@ -28,6 +40,7 @@ run_rows(
         "many-voices": census_checks.many_voices,
         "ovenbird-warm-starts": retraining.ovenbird_warm_starts,
         "kiwinet": kiwinet.short_run,
+        "vgg19": vgg19.short_run,
         "kiwi-nights": kiwi.kiwi_nights,
     }
 )

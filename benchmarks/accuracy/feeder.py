@@ -21,7 +21,7 @@ from ringless_shared.io.tables import write_table
 FRAMES = DATA / "feeder-frames"
 
 
-def _figures(study: Study, least_f1: float) -> list[Figure]:
+def _figures(study: Study) -> list[Figure]:
     folder = choose_bundle(study, None)
     trained = read_provenance(folder).finder
     examples = [
@@ -34,11 +34,11 @@ def _figures(study: Study, least_f1: float) -> list[Figure]:
     rules = (measure(int8, threshold, threshold) for threshold in np.arange(0.1, 0.9, 0.01))
     passed = next((rule.crowds_passed for rule in rules if rule.lone_kept >= 0.9 * rule.lone), shipped.crowds)
     return [
-        Figure("F1 at IoU 0.5", shipped.f1, least=least_f1),
+        Figure("F1 at IoU 0.5", shipped.f1, least=0.9),
         Figure("mean mask IoU, against model-labelled outlines", shipped.mask_iou, least=0.8),
         Figure("crowds passed as one bird with 90% of lone birds kept", passed / shipped.crowds, most=0.1),
-        Figure("the bundle's own rule: crowds passed as one bird", shipped.crowds_passed / shipped.crowds),
-        Figure("the bundle's own rule: lone birds kept", shipped.lone_kept / shipped.lone),
+        Figure("the bundle's own rule: crowds passed as one bird", shipped.crowds_passed / shipped.crowds, most=0.1),
+        Figure("the bundle's own rule: lone birds kept", shipped.lone_kept / shipped.lone, least=0.9),
         Figure("F1 lost to int8", floats.f1 - shipped.f1, most=0.01),
     ]
 
@@ -48,7 +48,7 @@ def annotated() -> list[Figure]:
     study = study_in(folder)
     once(folder / "imported", lambda: ringless("import", "boxes", FRAMES / "train.json", "--study", study.folder))
     cost = once(folder / "retrained", lambda: ringless("retrain", "--only", "finder", "--study", study.folder))
-    return [*_figures(study, 0.88), Figure("retrain, in processor minutes", cost / 60)]
+    return [*_figures(study), Figure("retrain, in processor minutes", cost / 60)]
 
 
 def _list(part: str, folder: Path, first_day: datetime) -> Path:
@@ -66,8 +66,4 @@ def bare() -> list[Figure]:
     folder = WORK / "feeder-bare"
     tagged, untagged = _list("train", folder, datetime(2025, 3, 1, 7)), _list("test", folder, datetime(2025, 6, 1, 7))
     study, cost, station = field_trial(folder, tagged, [untagged], cropped=False)
-    return [
-        *_figures(study, 0.85),
-        Figure("retrain, with teachers and sight, in processor minutes", cost / 60),
-        *station,
-    ]
+    return [*_figures(study), Figure("retrain, with teachers and sight, in processor minutes", cost / 60), *station]

@@ -18,6 +18,7 @@ from ringless_models.training.voice.calls import Calls
 from ringless_server.db import schema
 from ringless_server.db.changed_days import NOWHERE, UNDATED
 from ringless_server.evidence.names import Names
+from ringless_server.evidence.observations import Call
 from ringless_server.fleet.roster import EVERYONE, belongs, places_of
 from ringless_server.progress import progress
 from ringless_server.registry.training_files import TrainingFile, Use
@@ -50,7 +51,7 @@ class Candidate:
         return TrainingFile(f"media/{self.row.path}", self.individual, night_of(study, self.row), use)
 
 
-def night_of(study: Study, row: Row) -> int:
+def night_of(study: Study, row: Row | Call) -> int:
     """As a day number. A night spans two dates, and must not be split between training and validation."""
     night = (study.local(row.utc) - timedelta(hours=12)).date() if row.utc else row.day
     return night.toordinal() if night else NO_DAY

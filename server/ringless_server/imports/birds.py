@@ -77,8 +77,8 @@ def _group(rows: list[RingingRow], tags: dict[str, str]) -> tuple[list[_Bird], l
     owners = defaultdict(set)
     for row in rows:
         if owner := ring_key(row) or next((key for key in own_keys(row) if key.startswith("name")), None):
-            for key in set(own_keys(row)) - {owner}:
-                owners[key].add(owner)
+            for other in set(own_keys(row)) - {owner}:
+                owners[other].add(owner)
     birds, nameless = defaultdict[str, _Bird](_Bird), []
     for row in rows:
         key = ring_key(row) or next(iter(own_keys(row)), None)
@@ -105,7 +105,7 @@ def _drop_contradictions(bird: _Bird) -> Iterator[tuple[int, str]]:
 
 def _date_tags(bird: _Bird, tags: dict[str, str]) -> None:
     """A row with no dates, as at a recapture, adds nothing to a tag that another row has dated."""
-    periods = defaultdict(set)
+    periods = defaultdict[str, set[tuple[date, date]]](set)
     for row in bird.rows:
         for text in (text for text in row.tags if text in tags):
             dated = text in row.dated_tags and (row.tag_from or row.tag_until)
@@ -132,7 +132,7 @@ def _contested_tags(birds: list[_Bird], names: Names) -> dict[int, str]:
     for place, bird in enumerate(birds):
         for tag in bird.tags:
             wearers[tag].append(place)
-    contested = {}
+    contested = dict[int, str]()
     for tag, places in wearers.items():
         if len(places) == 1 and len(names.periods.get(tag, ())) < 2:
             continue

@@ -48,7 +48,7 @@ def _samples(part: Part, readings: list[np.ndarray]) -> list[_Sample]:
     samples = []
     for day in distinct[np.unique(np.linspace(0, len(distinct) - 1, _SAMPLES_OF_A_PART).astype(int))]:
         first = part.only(np.flatnonzero(days == day)[:_READS_IN_A_SAMPLE])
-        marks = [
+        marks: list[list[str]] = [
             [] if np.isnan(midnights[first.rows["date"]]).any() else first.marks(midnights).to_pylist()
             for midnights in readings
         ]

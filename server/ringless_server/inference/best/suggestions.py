@@ -4,11 +4,12 @@ import hashlib
 from pathlib import Path
 from typing import Literal
 
+from ringless_server.curation.questions import Kind
 from ringless_server.inference.best.cache import cache_of
 from ringless_server.study.folder import Study
 from ringless_shared.frozen import Frozen
 
-KINDS = ("disagreement", "threshold", "stranger")
+KINDS: tuple[Kind, ...] = ("disagreement", "threshold", "stranger")
 """Of the questions that ask who is in some pictures."""
 
 

@@ -163,9 +163,9 @@ def census_of_calls(listener: Listener, entries: list[Entry], method: Method, le
             note = "faint" if call.voiced else DUET if call.kind == DUET else "no voice model"
         individual = call.voiced.verdict.individual if call.voiced else UNKNOWN
         facts = call.kind, call.start, call.end, round(call.snr, 1), int(best[index]) + 1, individual, note
-        return CensusRow(heard[index].listed_as, *(answer or Placement()), *facts)
+        return CensusRow._make([heard[index].listed_as, *(answer or Placement()), *facts])
 
-    rows = [row_of(index) for index in np.argsort(order)]
+    rows = [row_of(index) for index in np.argsort(order).tolist()]
     reasons = {
         "repeat": "were the same song on another recorder, and count once",
         "faint": f"were under {least_snr:g} dB above the noise, and are unassigned",

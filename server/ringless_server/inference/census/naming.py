@@ -50,7 +50,8 @@ def _cut_calls(run: ImportRun, file: Path, calls: list[_Call], individual: str) 
             moment = study.local(facts["utc"] + span[0] - clip.start) if facts["utc"] else None
             sound, kind = measure(study, "call", cut), None if kind == ANY_CALL else kind
             when = day_and_time(study.zone, moment, True)
-            take_sound(run, sound, individual, {**facts, **when, "start": clip.start, "end": clip.end, "kind": kind})
+            end = clip.seconds if clip.end is None else clip.end
+            take_sound(run, sound, individual, {**facts, **when, "start": clip.start, "end": end, "kind": kind})
             yield sound.key
 
 
