@@ -18,6 +18,7 @@ _WRONG_PER_STRANGER = 0.25
 
 _LEAST_KEPT = 0.5
 _STRANGERS_SPREAD = 1.25
+_SHARE_OF_GAP = 0.2
 
 
 class Point(Frozen):
@@ -117,6 +118,8 @@ def calibrate(known: Answers, strangers: Answers, aim: float, growth: float, giv
     highest = max(strangers.scores.max(), known.scores[~known.right].max(initial=-1))
     bound = min(bound, max(highest + 1e-6, np.quantile(recorded.scores, 1 - _LEAST_KEPT)))
     threshold = max(bound, np.quantile(strangers.scores, 1 - share, method="higher") + 1e-6)
+    # Where no known bird comes near the strangers, some of the room between them is a margin that costs nothing.
+    threshold += _SHARE_OF_GAP * max(0, recorded.scores.min() - threshold)
     if given_up:
         mistakes = np.where(recorded.right, -1, recorded.scores)
         seldom_wrong = np.quantile(mistakes, 1 - _WRONG_PER_STRANGER * aim, method="higher") + 1e-6

@@ -108,6 +108,7 @@ def test_it_learns_from_a_weights_file_and_runs_as_int8(tmp_path, ringless, monk
     sight = read_provenance(choose_bundle(study, "1")).sight
     assert (sight.spec.recipe, sight.spec.input.std) == ("vgg19", (0.229, 0.224, 0.225))
     assert sight.figures.accuracy.top1.share == 1
+    ringless("deploy", 1, "--study", study.folder)  # A trial is used only once it is deployed.
     ringless("identify", tmp_path / "birds", "--cropped", "--csv", tmp_path / "out.csv", "--study", study.folder)
     assert all(f"/{row['nearest']}/" in row["file"] for row in table(tmp_path / "out.csv"))
     assert "fixed set of birds" in ringless("enrol", "--study", study.folder, fails=True)
