@@ -17,13 +17,17 @@ from ringless_models.clustering.opinions import Opinions, gather_opinions
 
 _FEWEST_TO_DIVIDE = 6
 _PLACED = 0.35
+_MANY_BIRDS = 40
 _DISSENTS = np.linspace(0.5, 0.7, 9)
 
 
 def _least_calls(votes: np.ndarray) -> int:
-    """A few odd calls turn up among many, so this grows with their number, up to half of what a usual bird has."""
+    """A few odd calls turn up among many, so this grows with their number, up to half of what a usual bird has.
+
+    It stops growing where more calls mean only more birds, or a large population would lose its quieter ones.
+    """
     usual = np.median([np.median(np.bincount(vote)[vote]) for vote in votes])
-    return max(2, int(min(np.log2(votes.shape[1]), usual) / 2))
+    return max(2, int(min(np.log2(min(votes.shape[1], _MANY_BIRDS * usual)), usual) / 2))
 
 
 class Census(ClusterMixin, BaseEstimator):
@@ -32,7 +36,7 @@ class Census(ClusterMixin, BaseEstimator):
     `embeddings` says that the rows come from a model that was trained to tell birds apart by the angle between
     them. Otherwise they are measurements, in any units. A group of under `least_calls` is not counted, though it
     raises the interval's top. By default that is 2 among 16 calls, 3 among 64, 4 among 256, and so on, but never
-    over half of what a usual bird has.
+    over half of what a usual bird has, and only the calls of 40 usual birds count towards it.
 
     `labels_` numbers the birds from the most heard, with -1 for calls that cannot be placed. `nearest_` is the best
     bird either way, and `agreement_` the share of the opinions that put the call with that bird's others.
