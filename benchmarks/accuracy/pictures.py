@@ -101,7 +101,9 @@ def beside_report(study: Study, known: Identified, strangers: Identified | None)
     def covered(what: str, rate: Rate, later: np.ndarray) -> Figure:
         low, high = rate.interval
         name = f"the report's {what}, {rate.share:.3f} ({low:.3f} to {high:.3f}), covers the test"
-        return Figure(name, float(low <= later.mean() <= high), least=1)
+        # A test can only give whole pictures, so no mistakes at all is within an interval that starts just above 0.
+        half = 0.5 / len(later)
+        return Figure(name, float(low - half <= later.mean() <= high + half), least=1)
 
     figures = [
         covered("top-1", accuracy.top1, known.right),
