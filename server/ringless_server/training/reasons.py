@@ -32,8 +32,8 @@ def reasons_to_retrain(study: Study, group: str) -> list[str]:
         columns = who, labels.c.individual.is_(None), pictures.c.station, pictures.c.day
         query = select(*columns, func.count()).select_from(pictures.outerjoin(labels)).where(who.is_not(None))
         pictured = Counter[str]()
-        for name, by_tag, station, day, count, *_ in connection.execute(query.group_by(*columns)):
-            shown = names.identify(name, "tag" if by_tag else "person", day or UNDATED, station or NOWHERE)
+        for recorded, by_tag, station, day, count, *_ in connection.execute(query.group_by(*columns)):
+            shown = names.identify(recorded, "tag" if by_tag else "person", day or UNDATED, station or NOWHERE)
             if shown.is_named and belongs(places, station):
                 pictured[shown.bird] += count
     heard = Counter(
