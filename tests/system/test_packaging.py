@@ -54,7 +54,7 @@ def test_a_station_installed_from_the_wheel_runs_a_bundle_without_torch(trained,
     (wheel,) = tmp_path.glob("*.whl")
     contents = run(sys.executable, "-m", "zipfile", "--list", wheel)
     assert all(part in contents for part in ("templates/report.html", "migrations/versions/0001"))
-    assert all(part in contents for part in ("rootfs/etc/fstab", "systemd/station/ringless-station.target"))
+    assert all(part in contents for part in ("rootfs/appliance/etc/fstab", "systemd/station/ringless-station.target"))
     pinned = (PROJECT / "requirements/pins.txt").read_text().splitlines()
     pins.write_text("\n".join(STATION_NUMPY if python and pin.startswith("numpy==") else pin for pin in pinned))
     run(uv, "venv", "--python", python or sys.executable, "pi")
