@@ -10,8 +10,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/demo
 	$(BIN)/ringless demo
 
+# Many tests wait for daemons, so more processes than cores are quicker.
 test: .venv/test
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 3 --dist worksteal
 
 lint: .venv/test
 	$(BIN)/ruff check .
@@ -29,7 +30,8 @@ bench: .venv/test
 faults: .venv/test
 	$(BIN)/python -m benchmarks.faults $(ROWS)
 
-image-test: .venv/test
+image-# Many tests wait for daemons, so more processes than cores are quicker.
+test: .venv/test
 	$(BIN)/python -m benchmarks.image $(ROWS)
 
 # Moves every library to its latest release, for Linux, macOS and Windows.

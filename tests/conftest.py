@@ -30,7 +30,7 @@ def study(tmp_path):
 
 @pytest.fixture(scope="session")
 def postgres():
-    """Makes an empty database on a server of the tests' own, and returns its URL."""
+    """Makes an empty schema on a server of the tests' own, and returns its URL."""
     programs = next(iter(sorted(Path("/usr/lib/postgresql").glob("*/bin"))[::-1]), None)
     if not (initdb := shutil.which("initdb", path=programs)):
         pytest.skip("PostgreSQL is not installed")
@@ -41,12 +41,13 @@ def postgres():
         run = partial(subprocess.run, check=True, cwd=folder, stdout=subprocess.DEVNULL, **who)
         run([initdb, "--no-sync", "--username", "ringless", "--auth", "trust", "--encoding", "UTF8", "data"])
         control = [Path(initdb).with_name("pg_ctl"), "--pgdata", "data", "--log", "log", "--wait"]
-        run([*control, "--options", f"-k {folder} -h ''", "start"])
+        run([*control, "--options", f"-k {folder} -h '' -F", "start"])
 
         def new_database():
-            name = f"study_{uuid.uuid4().hex}"
-            run([Path(initdb).with_name("createdb"), "--host", folder, "--username", "ringless", name])
-            return f"postgresql://ringless@/{name}?host={folder}"
+            """A whole database for each test would write 15 MB."""
+            name, url = f"study_{uuid.uuid4().hex}", f"postgresql://ringless@/postgres?host={folder}"
+            run([Path(initdb).with_name("psql"), url, "--command", f"CREATE SCHEMA {name}"])
+            return f"{url}&options=-csearch_path%3D{name}"
 
         yield new_database
         run([*control, "--mode", "immediate", "stop"])

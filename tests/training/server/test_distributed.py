@@ -52,9 +52,9 @@ def _train(*arguments):
 def _torchrun(*arguments):
     where = ["--nproc-per-node", "2", "--master-addr", "127.0.0.1", "--master-port", str(free_ports(1)[0])]
     command = [sys.executable, "-m", "torch.distributed.run", *where, *map(str, arguments)]
-    result = subprocess.run(
-        command, capture_output=True, text=True, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, timeout=300
-    )
+    # PyTorch looks up the name of each connection's address, which takes minutes where no name server answers.
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "RES_OPTIONS": "attempts:0"}
+    result = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=300)
     assert result.returncode == 0, result.stderr
     return result.stdout
 
