@@ -26,11 +26,12 @@ class Results(BaseModel):
 
 def read(results: Results) -> tuple[Annotated, list[str]]:
     """A picture in which it found nothing is not taken as empty, since it can miss a small bird."""
+    animals = {key for key, name in results.detection_categories.items() if name.strip().lower() in ("animal", "bird")}
     annotated: Annotated = {}
     for picture in results.images:
         outlines = []
         for found in picture.detections or []:
-            if results.detection_categories.get(str(found.category)) in ("animal", "bird") and found.conf >= _POSSIBLE:
+            if str(found.category) in animals and found.conf >= _POSSIBLE:
                 left, top, width, height = found.bbox
                 outlines.append(Outline(box=(left, top, left + width, top + height), sure=found.conf >= _SURE))
         if any(outline.sure for outline in outlines):
