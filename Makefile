@@ -30,8 +30,7 @@ bench: .venv/test
 faults: .venv/test
 	$(BIN)/python -m benchmarks.faults $(ROWS)
 
-image-# Many tests wait for daemons, so more processes than cores are quicker.
-test: .venv/test
+image-test: .venv/test
 	$(BIN)/python -m benchmarks.image $(ROWS)
 
 # Moves every library to its latest release, for Linux, macOS and Windows.
