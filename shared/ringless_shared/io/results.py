@@ -1,6 +1,8 @@
 """Writing a result where a user asks for it, and never over something that they could not get back."""
 
+import os
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -47,6 +49,8 @@ def writing(path: Path) -> Iterator[BinaryIO]:
     """A pipe is written to as it comes. A file is replaced once the result is whole, and keeps its links and mode."""
     if path.absolute().parent in (Path("/dev"), Path("/dev/fd")) or (path.exists() and not path.is_file()):
         with path.open("ab") as stream:
+            if os.path.sameopenfile(stream.fileno(), 1):
+                sys.stdout = sys.stderr  # Or the command's closing words would become the table's last rows.
             yield stream
         return
     check_result(path)

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -66,6 +68,14 @@ def test_results_respect_the_umask_links_and_pipes(export, tmp_path):
         received = pool.submit(pipe.read_bytes)
         export(pipe)
     assert received.result() == expected and pipe.is_fifo()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs /dev/stdout")
+def test_a_table_on_standard_output_is_all_that_goes_there(export, tmp_path):
+    export(tmp_path / "reads.csv")
+    command = [sys.executable, "-m", "ringless_server", "export", "reads", "--csv", "/dev/stdout"]
+    result = subprocess.run(command, capture_output=True, check=True)
+    assert result.stdout == (tmp_path / "reads.csv").read_bytes() and b"Wrote 1 " in result.stderr
 
 
 @pytest.mark.parametrize("day", ["9999-12-31", "0001-01-01"])
