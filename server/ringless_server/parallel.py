@@ -4,7 +4,6 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
 
 from threadpoolctl import threadpool_limits
 
@@ -48,9 +47,3 @@ def successes[Source, Result](
             skipped.append(str(error))
         else:
             yield source, result
-
-
-def batched[Source](sources: Iterable[Source], size: int) -> Iterator[list[Source]]:
-    rest = iter(sources)
-    while some := list(islice(rest, size)):
-        yield some
