@@ -53,7 +53,7 @@ def back_up(study: Study, folder: Path) -> Copied:
         moment.dispose()
         copied.regained = awaited + back.new + back.mended
         copied.lacking += [f"media/{file.path} is missing or damaged" for file in lost]
-        copy_keys(study.folder, folder, copied)
+        copy_keys(study.folder, folder, study.keys.public, copied)
         copy_bundles(study.folder, folder, study.keys.public, copied)
         copy_matching(study.folder, folder, STATION_FILES, 0o600)
         copy_matching(study.folder, folder, CENSUS_FILES, 0o644)

@@ -16,6 +16,7 @@ from ringless_server.db.changed_days import touch_media
 from ringless_server.parallel import in_order
 from ringless_server.progress import progress
 from ringless_server.registry.bundles import bundles_in
+from ringless_server.study.keys import Keys
 from ringless_shared.errors import RinglessError
 from ringless_shared.io import durable
 from ringless_shared.io.folders import inside
@@ -107,24 +108,31 @@ def _differs(source: Path, target: Path) -> bool:
     return not target.exists() or durable.sha256(source) != durable.sha256(target)
 
 
-def _is_sound_key(file: Path) -> bool:
+def _is_sound_key(file: Path, public_key: str) -> bool:
     content = file.read_bytes()
     try:
         if file.suffix == ".crt":
             x509.load_pem_x509_certificate(content)
         elif file.name == "broker.key":
             load_pem_private_key(content, None)
+        elif file.name == "signing.key":
+            return Keys(file.parent).public == public_key
     except ValueError:
         return False
-    return len(content) == 32 if file.name == "signing.key" else content.isascii() and bool(content.strip(b"\0"))
+    return content.isascii() and bool(content.strip(b"\0"))
 
 
-def copy_keys(source: Path, target: Path, copied: Copied) -> None:
-    """Keys never change, so a copy that differs is damaged. It is kept all the same."""
+def copy_keys(source: Path, target: Path, public_key: str, copied: Copied, keep_sound: bool = False) -> None:
+    """Keys never change, so one of two that differ is damaged. The one that is replaced is kept all the same.
+
+    Damage does not always show, so with `keep_sound` a key that looks sound stays: a study's own is the one in use.
+    """
     (target / "keys").mkdir(mode=0o700, exist_ok=True)
     for name in (file.relative_to(source) for file in source.glob("keys/[!.]*")):
         if _differs(original := inside(source, name), target / name):
-            if not _is_sound_key(original):
+            if keep_sound and (target / name).exists() and _is_sound_key(target / name, public_key):
+                continue
+            if not _is_sound_key(original, public_key):
                 copied.lacking.append(f"{original} is damaged")
                 continue
             if (target / name).exists():

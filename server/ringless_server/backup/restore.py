@@ -159,7 +159,7 @@ def restore(backup: Path, folder: Path, database: str | None = None) -> Restored
     source = open_store(saved_file, scratch)
     with source.connect() as saved:
         _check_saved(saved, folder)
-        copy_keys(backup, folder, copied)
+        copy_keys(backup, folder, about.public_key, copied, keep_sound=True)
         if present and not ruined:
             before, store = _keep_as_backup(present), present.store
         elif database:

@@ -186,3 +186,13 @@ def test_a_census_from_the_pages_is_in_the_backup(study, ringless, tmp_path):
     ringless("backup", tmp_path / "backup", "--study", study.folder)
     ringless("restore", tmp_path / "backup", "--study", tmp_path / "new")
     assert (tmp_path / "new/jobs/census-1/census.csv").read_text() == "file,cluster"
+
+
+def test_a_key_that_is_damaged_in_the_backup_never_replaces_the_studys(study, ringless, tmp_path):
+    ringless("backup", backup := tmp_path / "backup", "--study", study.folder)
+    before = study.keys.public, study.keys.server_password
+    (backup / "keys/signing.key").write_bytes(bytes(range(32)))
+    (backup / "keys/server.password").write_text("altered")
+    ringless("restore", backup, "--study", study.folder)
+    assert (study.keys.public, study.keys.server_password) == before
+    assert "signing.key is damaged" in ringless("restore", backup, "--study", tmp_path / "new", fails=True)
