@@ -42,7 +42,7 @@ class StoredFile(NamedTuple):
     sha256: str
 
     def is_whole_in(self, media: Path) -> bool:
-        file = inside(media, self.path)
+        file = media / self.path
         try:
             return file.stat().st_size == self.size and durable.sha256(file) == self.sha256
         except OSError:  # As on a bad sector.

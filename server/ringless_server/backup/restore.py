@@ -92,12 +92,13 @@ class Restored(NamedTuple):
     before: Path | None
 
 
-def _check_saved(saved: Connection, folder: Path) -> None:
+def _check_saved(saved: Connection, backup: Path, folder: Path) -> None:
     if (found := saved.exec_driver_sql("PRAGMA quick_check").scalar()) != "ok":
         raise RinglessError(f"the backup's database is damaged: {found}")
     for table in (schema.pictures, schema.sounds):
         for path in saved.scalars(select(table.c.path)):
             inside(folder / "media", path)
+            inside(backup / "media", path)
     for name in saved.scalars(select(schema.stations.c.name).union(select(schema.deployments.c.bundle))):
         if Path(name).name != name or name.startswith("."):
             raise RinglessError(f"the backup names a station or bundle {name!r}, which leads out of its folder")
@@ -158,7 +159,7 @@ def restore(backup: Path, folder: Path, database: str | None = None) -> Restored
     copy_file(backup / DATABASE, saved_file)  # An older release's backup is migrated as a copy.
     source = open_store(saved_file, scratch)
     with source.connect() as saved:
-        _check_saved(saved, folder)
+        _check_saved(saved, backup, folder)
         copy_keys(backup, folder, about.public_key, copied, keep_sound=True)
         if present and not ruined:
             before, store = _keep_as_backup(present), present.store

@@ -196,3 +196,12 @@ def test_a_key_that_is_damaged_in_the_backup_never_replaces_the_studys(study, ri
     ringless("restore", backup, "--study", study.folder)
     assert (study.keys.public, study.keys.server_password) == before
     assert "signing.key is damaged" in ringless("restore", backup, "--study", tmp_path / "new", fails=True)
+
+
+def test_a_studys_media_may_lie_behind_a_link_and_a_backups_may_not(study, ringless, tmp_path):
+    here, backup = ["--study", _filled(study, tmp_path).folder], tmp_path / "backup"
+    (study.media / "oak").symlink_to((study.media / "oak").rename(tmp_path / "other disk"))
+    assert "is whole" in ringless("check", *here)
+    assert "2 new media files" in ringless("backup", backup, *here)
+    (backup / "media/oak").symlink_to((backup / "media/oak").rename(tmp_path / "elsewhere"))
+    assert "leads out of" in ringless("restore", backup, "--study", tmp_path / "new", fails=True)
